@@ -1,0 +1,48 @@
+"""What each published data set holds. Publishers repack archives, so these counts verify them instead of a hash."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from sfgda.tasks.errors import SfgdaError
+
+
+class Contents(NamedTuple):
+    graphs: int
+    nodes: int  # pixels, for images
+    edges: int  # undirected, without loops or repeats
+    class_counts: tuple[int, ...]
+    node_labels: int = 0  # how many distinct ones
+
+
+CONTENTS = {
+    "BZR": Contents(405, 14479, 15535, (319, 86), 10),
+    "BZR_MD": Contents(306, 6519, 68867, (149, 157), 8),
+    "COX2": Contents(467, 19252, 20289, (365, 102), 8),
+    "COX2_MD": Contents(303, 7962, 101542, (155, 148), 7),
+    "DD": Contents(1178, 334925, 843046, (691, 487), 82),
+    "DHFR": Contents(756, 32075, 33676, (295, 461), 9),
+    "ENZYMES": Contents(600, 19580, 37282, (100, 100, 100, 100, 100, 100), 3),
+    "FRANKENSTEIN": Contents(4337, 73283, 77534, (1936, 2401), 0),
+    "IMDB-BINARY": Contents(1000, 19773, 96531, (500, 500), 0),
+    "MSRC_21": Contents(
+        563, 43644, 111656, (25, 30, 28, 30, 27, 30, 30, 30, 30, 32, 30, 34, 30, 30, 24, 30, 30, 24, 29, 10), 22
+    ),
+    "MUTAG": Contents(188, 3371, 3721, (63, 125), 7),
+    "Mutagenicity": Contents(4337, 131488, 133447, (2401, 1936), 14),
+    "NCI1": Contents(4110, 122747, 132753, (2053, 2057), 37),
+    "PROTEINS": Contents(1113, 43471, 81044, (663, 450), 3),
+    "Tox21_ARE": Contents(7167, 116670, 118432, (6069, 1098), 46),
+    "ogbg-molhiv": Contents(41127, 1049163, 1129688, (39684, 1443)),
+    "MNIST": Contents(70000, 70000 * 28 * 28, 0, (6903, 7877, 6990, 7141, 6824, 6313, 6876, 7293, 6825, 6958)),
+    "CIFAR10": Contents(60000, 60000 * 32 * 32, 0, (6000,) * 10),
+}
+
+
+def verify(name: str, found: Contents, path: Path) -> None:
+    differences = [
+        f"{field.replace('_', ' ')} {actual}, not {expected}"
+        for field, actual, expected in zip(Contents._fields, found, CONTENTS[name])
+        if actual != expected
+    ]
+    if differences:
+        raise SfgdaError(f"{path} does not hold the published {name}: {'; '.join(differences)}.")
