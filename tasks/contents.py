@@ -7,11 +7,13 @@ from sfgda.tasks.errors import SfgdaError
 
 
 class Contents(NamedTuple):
+    """Counts, with None for any that is unknown or was not taken."""
+
     graphs: int
-    nodes: int  # pixels, for images
-    edges: int  # undirected, without loops or repeats
-    class_counts: tuple[int, ...]
-    node_labels: int = 0  # how many distinct ones
+    nodes: int | None = None
+    edges: int | None = None  # graph level: undirected, without loops or repeats; node level: as listed
+    class_counts: tuple[int, ...] | None = None
+    node_labels: int | None = None  # how many distinct ones
 
 
 CONTENTS = {
@@ -33,8 +35,15 @@ CONTENTS = {
     "PROTEINS": Contents(1113, 43471, 81044, (663, 450), 3),
     "Tox21_ARE": Contents(7167, 116670, 118432, (6069, 1098), 46),
     "ogbg-molhiv": Contents(41127, 1049163, 1129688, (39684, 1443)),
-    "MNIST": Contents(70000, 70000 * 28 * 28, 0, (6903, 7877, 6990, 7141, 6824, 6313, 6876, 7293, 6825, 6958)),
-    "CIFAR10": Contents(60000, 60000 * 32 * 32, 0, (6000,) * 10),
+    "MNIST": Contents(70000),
+    "MNIST train": Contents(60000, class_counts=(5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949)),
+    "MNIST t10k": Contents(10000, class_counts=(980, 1135, 1032, 1010, 982, 892, 958, 1028, 974, 1009)),
+    "CIFAR10": Contents(60000, class_counts=(6000,) * 10),
+    "Syn-Cora": Contents(1, 1490, 5936, (298,) * 5),
+    "Syn-Products": Contents(1, 10000),
+    "Twitch DE": Contents(1, 9498, 153138, (3756, 5742)),
+    "Twitch ENGB": Contents(1, 7126, 35324, (3238, 3888)),
+    "OGB-Arxiv": Contents(1, 169343, 1166243),
 }
 
 
@@ -42,7 +51,7 @@ def verify(name: str, found: Contents, path: Path) -> None:
     differences = [
         f"{field.replace('_', ' ')} {actual}, not {expected}"
         for field, actual, expected in zip(Contents._fields, found, CONTENTS[name])
-        if actual != expected
+        if None not in (actual, expected) and actual != expected
     ]
     if differences:
         raise SfgdaError(f"{path} does not hold the published {name}: {'; '.join(differences)}.")

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from sfgda.tasks.errors import SfgdaError, unknown
-from sfgda.tasks.recipes import Limit, Recipe, step
+from sfgda.tasks.files import digest
+from sfgda.tasks.recipes import Imported, Limit, Recipe, step
 from sfgda.tasks.settings import DataSettings
 
 if TYPE_CHECKING:
@@ -61,8 +63,15 @@ class Task:
 
 
 def user_data(read: Callable[[], Labelled], identity: Any) -> Recipe:
-    """Graphs that `read` returns. `identity` is any JSON value that changes whenever they do, such as a file's hash."""
-    return Recipe(read, {"user": identity})
+    """The graphs that `read` returns, which it is asked for once, by `prepare`.
+
+    `identity` is any JSON value that these graphs alone have and that changes when they do, such as a file's hash.
+    """
+    try:
+        name = digest([getattr(read, "__qualname__", ""), identity])
+    except TypeError as error:
+        raise SfgdaError(f"A domain's identity must be a JSON value: {error}.") from error
+    return Recipe(partial(Imported("supplied.checked"), read), f"user {name}")
 
 
 def whole_domain(dataset: str, shift: str, name: str, data: Recipe, graphs: int = 0, mean_nodes: float = 0) -> Domain:

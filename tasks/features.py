@@ -61,7 +61,7 @@ def by_degree(data: TUSet) -> Labelled:
 
 
 def by_node_label(data: TUSet) -> Labelled:
-    """A column for each integer from the least node label to the greatest, as in PyG; without labels, one-hot degree."""
+    """A column for each integer from the least node label to the greatest, as in PyG. Without labels, degrees."""
     if data.node_labels is None:
         return by_degree(data)
     vocabulary = np.arange(data.node_labels.min(), data.node_labels.max() + 1)

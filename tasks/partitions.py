@@ -57,6 +57,4 @@ def sample_ids(labels: np.ndarray, limit: int) -> np.ndarray:
 
 
 def sample(data: Labelled, limit: int) -> Labelled:
-    if not isinstance(data, Labelled) or len(data.labels) != len(data.graphs):
-        raise SfgdaError("A domain's function must return a Labelled, with one label for each graph.")
-    return subset(data, sample_ids(data.labels, limit))
+    return subset(data, sample_ids(data.labels, limit)) if 0 < limit < len(data.graphs) else data

@@ -36,7 +36,7 @@ class Recipe:
     """A call that has not been made. Its arguments are recipes, settings, limits or JSON values."""
 
     function: Callable[..., Any]
-    name: Any  # stands for the function in identities
+    name: str  # stands for the function in identities
     arguments: tuple[Any, ...] = ()
 
     def identity(self, settings: DataSettings) -> list[Any]:
@@ -73,7 +73,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class _Imported:
+class Imported:
     """A function of this package, imported when it is first called."""
 
     path: str
@@ -85,7 +85,7 @@ class _Imported:
 
 def step(path: str, *arguments: Any, version: int = 1) -> Recipe:
     """A call to `module.function` of this package. Raise `version` whenever the function's result changes."""
-    return Recipe(_Imported(path), f"{path} v{version}", arguments)
+    return Recipe(Imported(path), f"{path} v{version}", arguments)
 
 
 class Builder:

@@ -6,8 +6,10 @@ from functools import cache
 
 from sfgda.tasks.catalogue import aligned_tasks, paper_tasks
 from sfgda.tasks.catalogue_development import demo_tasks, development_tasks, test_tasks
+from sfgda.tasks.catalogue_nodes import node_tasks
 from sfgda.tasks.domains import Domain, Task, all_pairs, size_domains, task_between, user_data, whole_domain
 from sfgda.tasks.errors import SfgdaError, unknown
+from sfgda.tasks.settings import DataSettings
 
 __all__ = [
     "Domain",
@@ -25,7 +27,7 @@ __all__ = [
 
 @cache
 def _tasks() -> dict[str, Task]:
-    catalogues = (paper_tasks, aligned_tasks, development_tasks, demo_tasks, test_tasks)
+    catalogues = (paper_tasks, aligned_tasks, development_tasks, demo_tasks, test_tasks, node_tasks)
     return {task.id: task for catalogue in catalogues for task in catalogue()}
 
 
@@ -37,6 +39,9 @@ def all_tasks() -> dict[str, Task]:
 def register_task(task: Task) -> None:
     if task.id in _tasks():
         raise SfgdaError(f"The task id '{task.id}' is taken.")
+    source, target = (domain.identity(DataSettings()) for domain in (task.source, task.target))
+    if source == target and task.source.id != task.target.id:
+        raise SfgdaError(f"The source and target of '{task.id}' have one identity. Give each user_data its own.")
     _tasks()[task.id] = task
 
 
