@@ -15,13 +15,26 @@ from sfgda.tasks.files import cache_home
 TIMEOUT_SECONDS = 60
 MAX_MEMBER_BYTES = 2 * 1024**3
 # What the standard library, NumPy and pandas raise on a file that is cut short or of another kind.
-UNREADABLE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError, ValueError, LookupError)
+UNREADABLE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    EOFError,
+    OSError,
+    ValueError,
+    LookupError,
+    OverflowError,
+)
 
 Members = dict[str, Callable[[], bytes]]
 
 
 def data_home() -> Path:
     return Path(os.environ.get("SFGDA_DATA") or cache_home() / "data")
+
+
+def downloads() -> Path:
+    return data_home() / "downloads"
 
 
 @contextmanager
@@ -70,7 +83,7 @@ def _download(url: str, name: str) -> Path:
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     try:
         # No hash: publishers repack their archives, so the parsed content is verified instead.
-        return Path(pooch.retrieve(url, None, name, data_home() / "downloads", downloader=downloader))
+        return Path(pooch.retrieve(url, None, name, downloads(), downloader=downloader))
     except OSError as error:
         advice = "Without internet access, set SFGDA_MIRROR to a folder or URL that has the file."
         raise SfgdaError(f"Cannot download {url}: {error}. {advice}") from error

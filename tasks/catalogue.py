@@ -84,6 +84,7 @@ def _image_domains(dataset: str) -> list[Domain]:
 
 def _feature_domain(dataset: str, name: str, data: Recipe, shift: str = "feature") -> Domain:
     contents = CONTENTS[name]
+    assert contents.nodes is not None
     return whole_domain(dataset, shift, name, data, contents.graphs, round(contents.nodes / contents.graphs, 1))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sfgda.tasks.archives import Members, member, members, published
+from sfgda.tasks.archives import Members, downloads, member, members, published
 from sfgda.tasks.contents import Contents, verify
 from sfgda.tasks.errors import SfgdaError
 from sfgda.tasks.features import atom_features, by_degree, continuous, with_classes
@@ -35,8 +35,9 @@ def frankenstein(data: TUSet, features: str) -> Labelled:
         return by_degree(data)
     if data.attributes is None:
         raise SfgdaError(
-            "FRANKENSTEIN.zip has no FRANKENSTEIN_node_attributes.txt. Use the publisher's archive "
-            f"({TU}FRANKENSTEIN.zip), or one-hot degrees with --set data.frankenstein=degree."
+            "FRANKENSTEIN.zip has no FRANKENSTEIN_node_attributes.txt. Use one-hot degrees with "
+            f"--set data.frankenstein=degree, or replace the archive (in SFGDA_MIRROR, or {downloads()}) "
+            f"with {TU}FRANKENSTEIN.zip."
         )
     return with_classes(continuous(data.structure, data.attributes), data.graph_labels)
 
