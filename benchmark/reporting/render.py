@@ -69,7 +69,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Cell):
         value = value.text if value.value is None else value.value
     if isinstance(value, float):
-        return None if value != value else float(f"{value:.7g}")
+        return None if value != value else float(f"{value:.12g}")
     return value
 
 
