@@ -162,4 +162,4 @@ def _differing_source_models(panel: Panel) -> int:
     for run in panel.used + [again for _, again in panel.repeats]:
         if run.record and (source := run.record["source"]):
             hashes[run.task, run.seed, source["encoder"]][run.place].add(source["hash"])
-    return sum(not set.intersection(*by_place.values()) for by_place in hashes.values())
+    return sum(len(set(map(frozenset, by_place.values()))) > 1 for by_place in hashes.values())

@@ -1,9 +1,10 @@
 """Matcha's two node-level tables, with the published figures beside the measured ones."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -22,13 +23,15 @@ CREDIT = "Published figures (Bao et al.)"
 Lines = dict[str, Row]  # by the label that the table gives each
 
 
-def study_grids(study: str) -> list[dict[str, Any]]:
-    return yaml.safe_load((resources.files("sfgda.benchmark") / "studies-matcha.yaml").read_text())[study]["grids"]
+@functools.cache
+def studies() -> dict[str, dict[str, Any]]:
+    files = sorted(Path(__file__).parents[1].glob("studies*.yaml"))
+    return {name: study for file in files for name, study in yaml.safe_load(file.read_bytes()).items()}
 
 
 def _study_settings(study: str, task: str, row: Row) -> dict[str, Value]:
     """What the study sets for one cell."""
-    for grid in study_grids(study):
+    for grid in studies().get(study, {}).get("grids", ()):
         pinned = grid.get("set", {})
         covers = row.method in grid["methods"] and any(fnmatchcase(task, glob) for glob in grid["tasks"])
         if covers and all(pinned.get(key, value) == value for key, value in row.pins.items()):
