@@ -51,9 +51,9 @@ def gather(query: Query, name: str, datasets: Iterable[str]) -> tuple[dict[str, 
     statistic, packed = STATISTICS[name], query.evidence.statistics()
     found, absent, notes = {}, [], []
     for dataset in datasets:
-        if packed is not None and dataset in packed.get(name, {}):
+        if dataset in packed.get(name, {}):
             found[dataset] = packed[name][dataset]
-        elif packed is None and (query.prepare or _is_ready(dataset)):
+        elif query.prepare or _is_ready(dataset):
             try:
                 found[dataset] = statistic.compute(dataset)
             except SfgdaError as error:
@@ -61,9 +61,7 @@ def gather(query: Query, name: str, datasets: Iterable[str]) -> tuple[dict[str, 
         else:
             absent.append(dataset)
     if absent:
-        state = "Not prepared" if packed is None else "Not in the packed statistics"
-        where = "" if packed is None else ", run where there is no packed set"
-        notes.append(f"{state}: {', '.join(absent)}. To compute them: `{statistic.command}`{where}")
+        notes.append(f"Not prepared yet: {', '.join(absent)}. To compute them: `{statistic.command}`")
     return found, notes
 
 

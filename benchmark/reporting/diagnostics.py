@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sfgda.benchmark.reporting import paper
@@ -57,7 +58,9 @@ def _precision(mask: str) -> Callable[[Run], float]:
 def _selections(query: Query, tasks: Sequence[str]) -> Panel:
     runs = [run for run in recorded(query) if all(mask in run.details["masks"] for mask in MASKS)]
     method = query.reference if query.reference in {run.method for run in runs} else paper.PROPOSED
-    return panel(query, query.narrow(tasks), [Row(method or paper.PROPOSED)], "pseudo-labels", runs)
+    return panel(
+        replace(query, select="last"), query.narrow(tasks), [Row(method or paper.PROPOSED)], "pseudo-labels", runs
+    )
 
 
 def _over_tasks(scores: Panel, tasks: Sequence[str], measure: Callable[[Run], float]) -> float:
@@ -150,7 +153,7 @@ def cost(query: Query) -> Table:
         data = [row for row in published_rows("table_XI") if row["method"] in names]
         labels = [names[row["method"]] for row in data]
     else:
-        scores = panel(query, query.narrow([paper.SHOWCASE]), wanted, "cost", recorded(query))
+        scores = panel(replace(query, select="last"), query.narrow([paper.SHOWCASE]), wanted, "cost", recorded(query))
         data = [
             _cost_of(row, scores.runs(index, task)) for task in scores.tasks for index, row in enumerate(scores.rows)
         ]

@@ -66,7 +66,7 @@ def gaps(panel: Panel) -> list[str]:
         found.append("No records yet." if panel.runnable else "The scores given hold nothing for this.")
     elif panel.absent:
         found.append(f"No records of {listing(row.name for row in panel.absent)}.")
-    if missing := _missing(panel):
+    if missing := sum(_missing(panel)):
         found.append(f"Incomplete: the rows lack {count(missing, 'score')}.")
         common = "Only the tasks and seeds that all of them finished are compared."
         found.append(common if panel.tasks else "They have no task and seed in common; --methods chooses fewer.")
@@ -79,23 +79,27 @@ def _seeds(panel: Panel) -> set[int]:
     return {seed for cells in panel.found for cell in cells.values() for seed in cell if seed is not None}
 
 
-def _missing(panel: Panel) -> int:
-    seeds, missing = len(_seeds(panel)), 0
+def _missing(panel: Panel) -> list[int]:
+    """How many scores each row lacks, of those that any row has a seed for."""
+    seeds, missing = len(_seeds(panel)), []
     for cells in panel.found:
         expected = 1 if all(None in cell for cell in cells.values()) else seeds
-        missing += sum(expected - len(cells.get(task, ())) for task in panel.wanted if None not in cells.get(task, ()))
+        seeded = [cells.get(task, {}) for task in panel.wanted if None not in cells.get(task, {})]
+        missing.append(sum(expected - len(cell) for cell in seeded))
     return missing
 
 
 def command(panel: Panel) -> str:
     query, words = panel.query, ["sfgda", "run"]
-    methods = list(dict.fromkeys(row.method for row in [*panel.rows, *panel.absent]))
+    short = [row for row, missing in zip(panel.rows, _missing(panel)) if missing]
+    methods = list(dict.fromkeys(row.method for row in short + panel.absent))
+    profile = panel.profile or query.one_profile(query.evidence.runs)[0]
     if panel.study:
         words += ["--study", panel.study]
     else:
         words += [] if list(panel.wanted) == paper.TASKS else ["--tasks", ",".join(_globs(panel.wanted))]
         words += [] if set(methods) == paper.METHODS.keys() else ["--methods", ",".join(methods)]
-    words += ["--profile", panel.profile] if panel.profile else []
+    words += ["--profile", profile] if profile else []
     words += ["--seeds", str(max(_seeds(panel)) + 1)] if _seeds(panel) else []
     for key, value in (panel.shared_variant | dict(query.settings)).items():
         words += ["--set", variant_label({key: value})]

@@ -85,7 +85,7 @@ class Evidence:
         more = f" and {len(self.damaged) - NAMED_DAMAGED} more" if len(self.damaged) > NAMED_DAMAGED else ""
         return [f"Damaged, and left out: {names}{more}. `sfgda run` redoes them."]
 
-    def statistics(self) -> dict[str, Any] | None:
+    def statistics(self) -> dict[str, Any]:
         """The data set statistics that `sfgda pack` left in the first folder that has them."""
         for store in self.stores:
             if store.statistics.exists():
@@ -93,4 +93,4 @@ class Evidence:
                     return json.loads(store.statistics.read_bytes())
                 except ValueError as error:
                     raise SfgdaError(f"{store.statistics} is damaged. `sfgda pack` writes it again.") from error
-        return None
+        return {}

@@ -25,7 +25,9 @@ def _with_points(query: Query) -> Panel:
     task = min(tasks) if tasks and paper.SHOWCASE not in tasks else paper.SHOWCASE
     present = dict.fromkeys(run.method for run in runs if run.task == task)
     methods = query.chosen_methods() or dict.fromkeys([*(PICTURED if task == paper.SHOWCASE else ()), *present])
-    return panel(query, [task], [Row(method) for method in methods], "embeddings", runs)
+    scores = panel(query, [task], [Row(method) for method in methods], "embeddings", runs)
+    scores.seeds = {task: seeds[:1] for task, seeds in scores.seeds.items()}  # a picture shows one run
+    return scores
 
 
 @styled
@@ -40,7 +42,12 @@ def embeddings(query: Query) -> Picture:
         points = run.details["points"]
         xy, labels = np.array(points["xy"]), np.array(points["labels"])
         for label in np.unique(labels):
-            look = series(label) | {"linestyle": "none", "markersize": 2.5, "markeredgewidth": 0, "alpha": 0.8}
+            look: dict[str, Any] = series(label) | {
+                "linestyle": "none",
+                "markersize": 2.5,
+                "markeredgewidth": 0,
+                "alpha": 0.8,
+            }
             axes.plot(*xy[labels == label].T, label=f"Class {label}", **look)
         space = "" if points["space"] == "embeddings" else f", {points['space']}"
         axes.set(title=f"{scores.label(row)} ({run.score:.1f}%{space})", xticks=[], yticks=[])
@@ -85,10 +92,9 @@ def wrong_graphs(query: Query) -> Picture:
 
 def _draw_sizes(axes: Axes, shift: str, domains: dict[str, list[int]]) -> None:
     for index, (name, counts) in enumerate(domains.items()):
-        look = {"color": COLOURS[index], "linestyle": DASHES[index % len(DASHES)]}
         edges = np.arange(len(counts) + 1) - 0.5
         axes.stairs(counts, edges, fill=True, alpha=0.25, color=COLOURS[index])
-        axes.stairs(counts, edges, label=name, **look)
+        axes.stairs(counts, edges, label=name, color=COLOURS[index], linestyle=DASHES[index])
     sizes = np.concatenate([np.repeat(np.arange(len(counts)), counts) for counts in domains.values()])
     right = np.quantile(sizes, SHOWN_SHARE)
     axes.set(title=f"Mutagenicity, {shift} shift", xlabel=f"{shift.title()}s", ylabel="Graphs", xlim=(0, right))

@@ -41,7 +41,8 @@ def _study_settings(study: str, task: str, row: Row) -> dict[str, Value]:
 
 def _measured(query: Query, study: str, task: str, lines: Lines, runs: Sequence[Run]) -> tuple[Panel, str]:
     """One column, and a note on its settings. A cell has the study's settings if it has such records."""
-    rows, pinned, fallen_back = [], {}, []
+    rows, fallen_back = [], []
+    pinned: dict[str, Value] = {}
     for label, row in lines.items():
         settings = {key: value for key, value in _study_settings(study, task, row).items() if key not in query.settings}
         studied = replace(row, pins=settings | dict(row.pins))
@@ -106,9 +107,11 @@ def _table(query: Query, id: str, title: str, sheet: str, headings: dict[str, st
 
 
 def base_methods(query: Query) -> Table:
-    named = [method.removesuffix("+matcha") for method in query.chosen_methods() + query.added_methods()]
-    lines = {}
-    for base in dict.fromkeys(named if query.chosen_methods() else [*paper.MATCHA_BASES, *named]):
+    node_level = {*paper.MATCHA_BASES, *(run.method for run in query.evidence.runs if run.level == "node")}
+    chosen = [method for method in query.chosen_methods() if method in node_level] or list(paper.MATCHA_BASES)
+    added = [method for method in query.added_methods() if method in node_level]
+    lines: Lines = {}
+    for base in dict.fromkeys(method.removesuffix("+matcha") for method in chosen + added):
         title = paper.MATCHA_BASES.get(base, base)
         lines |= {title: Row(base), f"{title} + Matcha": Row(f"{base}+matcha")}
     headings = {task: paper.dataset_of(task) for task in paper.MATCHA_TASKS}

@@ -101,7 +101,7 @@ class Query:
 def named_tasks(patterns: Sequence[str], evidence: Evidence) -> set[str]:
     """What `--tasks` selects, by the registry's rules, among its tasks and a plug-in's that have scores."""
     groups = {task: group for task, (_, group) in evidence.known_tasks().items()}
-    named = set()
+    named: set[str] = set()
     for pattern in patterns:
         exact = [task for task, group in groups.items() if pattern in (task, group)]
         globbed = [task for task in groups if fnmatch.fnmatchcase(task, pattern)]

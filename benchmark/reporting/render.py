@@ -16,6 +16,7 @@ from sfgda.tasks.spreadsheets import csv_text
 
 SUFFIXES = {"md": ".md", "latex": ".tex", "csv": ".csv", "json": ".json"}
 ABSENT = "–"
+LATEX_PAGE_ROWS = 48
 
 
 @dataclass(frozen=True)
@@ -188,34 +189,37 @@ def _latex_cell(cell: Cell) -> str:
     return rf"\textbf{{{text}}}" if cell.bold else text
 
 
-def _latex_tabular(table: Table) -> list[str]:
+def _latex_tabular(table: Table, rows: list[list[Cell]]) -> list[str]:
     sides = "".join("r" if numeric else "l" for numeric in table.numeric())
-    lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
+    shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    lines = [shrink, rf"\begin{{tabular}}{{{sides}}}", r"\toprule"]
     if spans := table.spans():
         ends = itertools.accumulate(width for _, width in spans)
         names = [rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(name)}}}" for name, width in spans]
         rules = [rf"\cmidrule(lr){{{end - width + 1}-{end}}}" for (name, width), end in zip(spans, ends) if name]
         lines += [" & ".join(names) + r" \\", " ".join(rules)]
     lines += [" & ".join(map(_latex_text, table.columns)) + r" \\", r"\midrule"]
-    lines += [" & ".join(map(_latex_cell, row)) + r" \\" for row in table.cells()]
+    lines += [" & ".join(map(_latex_cell, row)) + r" \\" for row in rows]
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
 def _latex(table: Table) -> str:
     title = table.title.removeprefix(f"Table {table.id}: ")  # the user's paper numbers its own tables
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table*}[tp]",
-        r"\centering\small",
-        rf"\caption{{{_latex_text(f'{title}. {table.basis}'.strip())}}}",
-        rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', table.id)}}}",
-    ]
-    if table.rows:
-        lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *_latex_tabular(table)]
-    if table.notes:
-        notes = " ".join(with_commands(note, _latex_text, _latex_command) for note in table.notes)
-        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}")
-    return "\n".join([*lines, r"\end{table*}"]) + "\n"
+    caption, label = _latex_text(f"{title}. {table.basis}".strip()), re.sub("[^A-Za-z0-9]+", "-", table.id)
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for start in range(0, len(table.rows) or 1, LATEX_PAGE_ROWS):  # a float cannot break across pages
+        lines += [r"\begin{table*}[tp]", r"\centering\small"]
+        if start:
+            lines.append(rf"\addtocounter{{table}}{{-1}}\caption{{{_latex_text(title)}, continued.}}")
+        else:
+            lines += [rf"\caption{{{caption}}}", rf"\label{{tab:{label}}}"]
+        if page := table.cells()[start : start + LATEX_PAGE_ROWS]:
+            lines += _latex_tabular(table, page)
+        if table.notes and start + LATEX_PAGE_ROWS >= len(table.rows):
+            notes = r"\par ".join(with_commands(note, _latex_text, _latex_command) for note in table.notes)
+            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}")
+        lines.append(r"\end{table*}")
+    return "\n".join(lines) + "\n"
 
 
 _RENDERERS = {"md": _markdown, "latex": _latex, "csv": _csv, "json": _json}

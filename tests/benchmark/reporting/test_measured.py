@@ -151,8 +151,7 @@ def test_statistics_come_from_a_packed_set(record, folder):
     results = folder([record(A, "gcn")])
     row = {"dataset": "DD", "graphs": 3, "mean_nodes": 1.5, "mean_edges": 2.5, "classes": 2}
     Store(results).statistics.write_text(json.dumps({"datasets": {"DD": [row]}}))
-    table = api.table("VIII", results)
-    assert table.tidy() == [row] and "NCI1" in table.notes[0]
+    assert api.table("VIII", results, tasks=["DD/*"]).tidy() == [row]
 
 
 def test_statistics_come_from_the_data(shared, tmp_path, monkeypatch):

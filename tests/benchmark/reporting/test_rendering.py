@@ -18,7 +18,7 @@ from sfgda.benchmark.reporting.points import points
 from sfgda.benchmark.reporting.render import Table, render, show
 from sfgda.tasks.graphs import Graphs
 
-NAMES = ["a_b & <i>%", "=1+1", "*x* | _y_ `z` [a](b) &amp; \\", "$\\bad{ #^~ é 图", "</script><img src=x>"]
+NAMES = ["a_b & <i>%", "=1+1", "*x* | _y_ `z` [a](b) &amp; \\", "$\\bad{ #^~ é ☃", "</script><img src=x>"]
 
 
 def needs(program):
@@ -97,8 +97,8 @@ def test_points(embeddings):
 
 @pytest.mark.full
 def test_all_latex_compiles_and_fits(everything, odd, tmp_path):
-    tables = api.tables(["all"], published=True) + api.compare(everything, by=["method", "ranking"])
-    tables += api.tables(["all", "checks"], everything) + api.tables(["I", "III", "X", "VII"], odd)
+    tables = api.tables(["all"], published=True) + api.compare(everything)
+    tables += api.tables(["all", "checks", "scores"], everything) + api.tables(["I", "III", "X", "VII"], odd)
     body = "\\clearpage\n".join(render(table, "latex") for table in tables)
     start = (
         "\\documentclass{article}\\usepackage[margin=2cm]{geometry}\\usepackage{booktabs,graphicx}\\begin{document}\n"

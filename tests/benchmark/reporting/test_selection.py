@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import shlex
 import shutil
 
@@ -10,7 +11,7 @@ import pytest
 from scipy import stats
 
 from sfgda.benchmark.reporting import api, evidence, paper
-from sfgda.benchmark.reporting.render import render
+from sfgda.benchmark.reporting.render import SUFFIXES, render
 from sfgda.benchmark.store import Store
 from sfgda.tasks.errors import SfgdaError
 from sfgda.tasks.registry import select_tasks
@@ -64,7 +65,7 @@ def test_every_table_is_complete_once_the_studies_have_run(everything):
 def test_an_empty_table_gives_the_command(record, folder):
     results = folder([record(A, "gcn")])
     assert api.table("VII", results).notes == [
-        f"No records yet. To make the records: `sfgda run --study ablations --results {results}`"
+        f"No records yet. To make the records: `sfgda run --study ablations --profile laptop --results {results}`"
     ]
     for id, tasks in (("I", paper.FROM_M0 + paper.FEATURE_TASKS), ("XVI", paper.tasks_of("DD", "node"))):
         words = shlex.split(api.table(id, results).notes[0].split("`")[1])
@@ -185,3 +186,22 @@ def test_oracle_is_named_in_the_heading(record, folder):
 def test_a_wrong_name_is_refused(record, folder, id, choices, message):
     with pytest.raises(SfgdaError, match=message):
         api.table(id, folder([record(A, "s2plr")]), **choices)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [],
+        [(A, "s2plr")],
+        [(A, "s2plr"), (B, "gcn")],
+        [(A, "target_cv")],
+        [("mine/lab/a-b", "gcn"), ("mine/lab/a-b", "mine")],
+        [(paper.MATCHA_TASKS[0], "erm")],
+    ],
+)
+def test_every_table_of_a_sparse_folder_has_rows_or_says_why_not(record, folder, cells):
+    for table in api.tables(["all", "checks", "scores", "sweep"], folder(record(*cell) for cell in cells)):
+        assert table.rows or table.notes, table.id
+        assert all(len(row) == len(table.columns) for row in table.rows), table.id
+        assert not any(re.search(r"\b(nan|inf|NaN)\b", render(table, format)) for format in SUFFIXES), table.id
