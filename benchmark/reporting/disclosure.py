@@ -112,6 +112,8 @@ def command(panel: Panel) -> str:
 
 def _globs(tasks: Sequence[str]) -> list[str]:
     """The tasks, with DATASET/SHIFT/* in place of each whole partition."""
+    if list(tasks) == paper.SIZE_TASKS:
+        return [f"*/{shift}/*" for shift in paper.SIZE_SHIFTS]
     left_out = {task.rpartition("/")[0] for task in set(paper.TASKS) - set(tasks)}
     whole = {task.rpartition("/")[0] for task in paper.TASKS} - left_out
     return list(dict.fromkeys(f"{stem}/*" if (stem := task.rpartition("/")[0]) in whole else task for task in tasks))

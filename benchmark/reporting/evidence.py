@@ -2,15 +2,16 @@
 
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sfgda.benchmark.catalog import Catalog, load_catalog
 from sfgda.benchmark.reporting.published import PACKAGED_RESULTS, published_runs
 from sfgda.benchmark.reporting.runs import Run
 from sfgda.benchmark.reporting.score_sheets import KnownTasks, read_scores
-from sfgda.benchmark.store import Record, Store
+from sfgda.benchmark.store import Store
 from sfgda.tasks.errors import SfgdaError
 from sfgda.tasks.registry import all_tasks
 
@@ -33,6 +34,8 @@ class Evidence:
     @classmethod
     def load(cls, results: Sequence[Path], published: bool = False, plugins: Sequence[Path] = ()) -> "Evidence":
         evidence = cls(published=published, plugins=plugins)
+        if plugins:
+            evidence.catalog = load_catalog(plugins)  # now, because this registers their tasks
         for path in results:
             if path.exists() and not path.is_dir():
                 evidence.sheets.append(path)
@@ -70,13 +73,11 @@ class Evidence:
 
     def is_stale(self, run: Run) -> bool:
         """Packed records name their commit and stay as they are."""
-        return self.check_code and run.record is not None and not run.packed and self._code_changed(run.record)
+        return self.check_code and run.record is not None and not run.packed and self.catalog.is_stale(run.record)
 
     @functools.cached_property
-    def _code_changed(self) -> Callable[[Record], bool]:
-        from sfgda.benchmark.catalog import load_catalog
-
-        return load_catalog(self.plugins).is_stale
+    def catalog(self) -> Catalog:
+        return load_catalog(self.plugins)
 
     def damage_notes(self) -> list[str]:
         if not self.damaged:

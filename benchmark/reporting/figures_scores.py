@@ -26,7 +26,7 @@ ZETA = Sweep("s2plr.zeta", "ζ", "thresholds", {value: value for value in paper.
 RHO = Sweep("s2plr.rho_min", "ρ_min", "thresholds", {value: value for value in paper.THRESHOLDS})
 EXPERTS = Sweep(
     "s2plr.committee",
-    "Source experts, K_e",
+    "K_e",
     "experts",
     {"+".join(paper.EXPERTS[:size]): size for size in range(1, len(paper.EXPERTS) + 1)},
 )
@@ -85,7 +85,7 @@ def neighbourhood(query: Query) -> Picture:
 
 
 def experts(query: Query) -> Picture:
-    title = "Sensitivity to the number of source experts, added in the order GMT, GIN, PathNN, GCN, SAGE, RWNN"
+    title = "Sensitivity to the number of source experts K_e, added in the order GMT, GIN, PathNN, GCN, SAGE, RWNN"
     return _sensitivity(query, "7", title, [EXPERTS], list(paper.STUDIED_SHIFT))
 
 

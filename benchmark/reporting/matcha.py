@@ -1,14 +1,10 @@
 """Matcha's two node-level tables, with the published figures beside the measured ones."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
-import yaml
-
+from sfgda.benchmark.grid import studies
 from sfgda.benchmark.reporting import disclosure, paper
 from sfgda.benchmark.reporting.evidence import Evidence
 from sfgda.benchmark.reporting.panel import Panel, Row, panel
@@ -18,22 +14,17 @@ from sfgda.benchmark.reporting.query import Query
 from sfgda.benchmark.reporting.render import Table
 from sfgda.benchmark.reporting.runs import Run
 from sfgda.benchmark.store import Value, variant_label
+from sfgda.tasks.registry import select_tasks
 
 CREDIT = "Published figures (Bao et al.)"
 Lines = dict[str, Row]  # by the label that the table gives each
-
-
-@functools.cache
-def studies() -> dict[str, dict[str, Any]]:
-    files = sorted(Path(__file__).parents[1].glob("studies*.yaml"))
-    return {name: study for file in files for name, study in yaml.safe_load(file.read_bytes()).items()}
 
 
 def _study_settings(study: str, task: str, row: Row) -> dict[str, Value]:
     """What the study sets for one cell."""
     for grid in studies().get(study, {}).get("grids", ()):
         pinned = grid.get("set", {})
-        covers = row.method in grid["methods"] and any(fnmatchcase(task, glob) for glob in grid["tasks"])
+        covers = row.method in grid["methods"] and task in {own.id for own in select_tasks(grid["tasks"])}
         if covers and all(pinned.get(key, value) == value for key, value in row.pins.items()):
             return pinned
     return {}

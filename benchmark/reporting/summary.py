@@ -99,10 +99,10 @@ def _ranking(query: Query, runs: Sequence[Run]) -> Table:
     for index in np.argsort(-figures[:, 0], kind="stable"):
         row, (mean, rank) = scores.rows[index], figures[index]
         cells = [figure_cell(value, bold=bold) for value, bold in zip(figures[index], best[index])]
-        rows.append([scores.label(row), variant_label(dict(row.pins)) or "defaults", *cells])
-        data.append(
-            scores.tidy(row, method=row.method, variant=variant_label(dict(row.pins)), mean=mean, avg_rank=rank)
-        )
+        own = [run for cell in scores.found[index].values() for run in cell.values()]
+        variant = variant_label({key: value for run in own for key, value in run.variant.items()})
+        rows.append([scores.label(row), variant or "defaults", *cells])
+        data.append(scores.tidy(row, method=row.method, variant=variant, mean=mean, avg_rank=rank))
     notes = []
     if any(run.group == "paper" for run in scores.used):
         notes.append("Choosing settings by these scores is tuning on the benchmark's target labels; use `--tasks dev`.")

@@ -4,11 +4,10 @@ import gzip
 import itertools
 import json
 import random
-from importlib import resources
 
 import pytest
-import yaml
 
+from sfgda.benchmark.grid import studies
 from sfgda.benchmark.reporting import paper
 from sfgda.benchmark.store import FORMAT, Store
 from sfgda.tasks.files import digest, write_whole
@@ -81,8 +80,8 @@ def study_records(seeds):
         {"tasks": paper.MATCHA_TASKS + paper.CSBM_TASKS, "methods": bases},
         {"tasks": paper.CSBM_TASKS, "methods": ["erm+matcha"], "sweep": {"matcha.loss": list(paper.MATCHA_LOSSES)}},
     ]
-    studies = yaml.safe_load((resources.files("sfgda.benchmark") / "studies.yaml").read_bytes())
-    for grid in node_level + [grid for study in studies.values() for grid in study["grids"]]:
+    graph_level = [study for name, study in studies().items() if not name.startswith("matcha")]
+    for grid in node_level + [grid for study in graph_level for grid in study["grids"]]:
         sweep = grid.get("sweep", {})
         tasks = [task.id for task in select_tasks(grid["tasks"])]
         for task, method, seed, *values in itertools.product(tasks, grid["methods"], range(seeds), *sweep.values()):

@@ -147,12 +147,12 @@ def test_merging_reports_repeats_and_other_source_models(record, folder):
 
 
 def test_stale_packed_and_damaged_records_are_named(record, folder):
-    results = folder([record(A, "gcn", code={"gcn": "of an older version"})])
+    results = folder([record(A, "s2plr", code={"method:graph:s2plr": "of an older version"})])
     assert "commit 0123abc" in said(api.table("III", results)) and "Stale" not in said(api.table("III", results))
-    Store(results).write(record(B, "gcn", code={"gcn": "of an older version"}))
+    Store(results).write(record(B, "s2plr", code={"method:graph:s2plr": "of an older version"}))
     Store(results).record("torn").write_text('{"format": 1, "ta')
     notes = said(api.table("III", results))
-    assert "Stale: 1 record of gcn" in notes and "torn.json" in notes
+    assert "Stale: 1 record of s2plr" in notes and "torn.json" in notes
 
 
 def test_a_shipped_set_is_found_from_anywhere(record, folder, tmp_path, monkeypatch):
