@@ -1,0 +1,1 @@
+"""What every method shares: batches, layers, loops and the registry."""

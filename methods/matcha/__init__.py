@@ -1,0 +1,1 @@
+"""Matcha, its backbones and its base methods."""
