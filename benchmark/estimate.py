@@ -13,7 +13,11 @@ OTHERS = 4
 SOURCE_EPOCHS = 90  # patience usually ends training about here
 
 
-def seconds(stage: Stage) -> float:
+def basis(gpu: bool = False) -> str:
+    return BASIS
+
+
+def seconds(stage: Stage, gpu: bool = False) -> float:
     settings, domain = stage.settings, stage.domain
     if stage.task.level == "node":
         return 10

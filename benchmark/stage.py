@@ -75,4 +75,8 @@ class Stage:
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Stage:
-        return cls(**plain | {"task": all_tasks()[plain["task"]], "inputs": tuple(map(cls.from_json, plain["inputs"]))})
+        fields: dict[str, Any] = {
+            "task": all_tasks()[plain["task"]],
+            "inputs": tuple(map(cls.from_json, plain["inputs"])),
+        }
+        return cls(**plain | fields)

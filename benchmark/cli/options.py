@@ -13,8 +13,8 @@ from sfgda.benchmark.grid import Grid
 from sfgda.tasks.errors import SfgdaError
 
 
-def _option(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, **{"show_default": False} | details)
+def _option(*names: str, show_default: str | bool = False, **details: Any) -> Any:
+    return typer.Option(*names, show_default=show_default, **details)
 
 
 Tasks = Annotated[str | None, _option(metavar="GLOB,…", help="Task ids, globs, or a group such as dev.")]

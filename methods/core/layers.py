@@ -52,8 +52,9 @@ class Norm(nn.BatchNorm1d):
             mean = colours.shares @ x
             centred = x - mean
             variance = colours.shares @ centred.square()
-            self.running_mean.lerp_(mean, self.momentum)
-            self.running_var.lerp_(variance * (nodes / (nodes - 1)), self.momentum)
+            # Through .data, as torch's own update is: an earlier pass may have saved these for a backward pass.
+            self.running_mean.data.lerp_(mean, self.momentum)
+            self.running_var.data.lerp_(variance * (nodes / (nodes - 1)), self.momentum)
         return _WeightedNorm.apply(x, self.weight, self.bias, centred, (variance + self.eps).rsqrt(), colours.shares)
 
 

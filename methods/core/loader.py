@@ -57,7 +57,7 @@ class Loader:
         return self._memo[derive]
 
     def training_batches(self, order: np.ndarray, size: int, loads: np.ndarray | None = None) -> Iterator[Batch]:
-        """Batches of `size`, or fewer where their `loads` would add up to more than 1. A last lone graph is left out."""
+        """Batches of `size`, or fewer where their `loads` would add up to over 1. A last lone graph is left out."""
         order = order[: steps_per_epoch(len(order), size) * size]
         shares = np.full(len(order), 1 / size) if loads is None else np.maximum(loads[order], 1 / size)
         return map(self.batch, _fill(order, shares))

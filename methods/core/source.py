@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 class Checkpoint(Protocol):
     """Where training keeps its state, every `seconds`."""
 
-    seconds: float
+    @property
+    def seconds(self) -> float: ...
 
     def load(self) -> dict[str, Tensor] | None: ...
 

@@ -1,4 +1,4 @@
-"""GIN (Xu et al., ICLR 2019): PyG's GINConv with ε = 0, batch norm and ReLU in each layer, then the sum of the nodes."""
+"""GIN (Xu et al., ICLR 2019): PyG's GINConv with ε = 0, batch norm and ReLU in each layer, then the nodes' sum."""
 
 from collections.abc import Iterator
 

@@ -44,7 +44,8 @@ class Block(nn.Module):
         """Self-attention among each graph's rows."""
         projected = linear(x, self.attn.in_proj_weight, self.attn.in_proj_bias)
         parts = projected.view(len(x) // SEEDS, SEEDS, 3, HEADS, -1).unbind(2)
-        attended = F.scaled_dot_product_attention(*(part.transpose(1, 2) for part in parts))
+        queries, keys, values = (part.transpose(1, 2) for part in parts)
+        attended = F.scaled_dot_product_attention(queries, keys, values)
         return self.finish(attended.transpose(1, 2).reshape(x.shape), x)
 
 

@@ -165,3 +165,9 @@ def test_the_onednn_product_equals_torchs(rows, monkeypatch):
     torch.testing.assert_close(found, expected)
     gradients = [torch.autograd.grad(output, inputs, gradient) for output in (found, expected)]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+def test_a_plain_and_a_compressed_pass_share_one_backward_pass():
+    model = perturbed("gin")
+    backward(model(batch_for("real", seed=0)) + model(batch_for("discrete", seed=0)))
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
