@@ -55,7 +55,7 @@ class Operator:
         )
 
     @cached_property
-    def _transposed(self) -> Operator:
+    def transposed(self) -> Operator:
         height = len(self.pointer) - 1
         entries = np.ones(len(self.columns), np.int8) if self.values is None else self.values
         flipped = sparse.csr_array((entries, self.columns, self.pointer), shape=(height, self.width)).tocsc()
@@ -72,4 +72,4 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         operator = context.operator
-        return (operator if operator.symmetric else operator._transposed)._apply(gradient.contiguous()), None
+        return (operator if operator.symmetric else operator.transposed)._apply(gradient.contiguous()), None

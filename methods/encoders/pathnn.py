@@ -5,14 +5,14 @@ count; a batch holds at most 200,000 paths; there is no dropout, which is one of
 """
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from sfgda.methods.core.batch import Batch
 from sfgda.methods.core.colours import Colours, refined
 from sfgda.methods.core.encoder import Head, Shape
-from sfgda.methods.core.layers import Linear, Norm, linear
+from sfgda.methods.core.layers import Linear, Norm
 from sfgda.methods.core.loader import Loader
+from sfgda.methods.core.lstm import last_states
 from sfgda.methods.core.operator import Operator
 from sfgda.methods.core.paths import path_finder
 from sfgda.methods.core.registry import encoder
@@ -40,7 +40,7 @@ class PathNN(Head):
             h = norm(layer(h), colours).relu_()
         for paths, norm in zip(batch.derived(path_finder(self.shape.layers)).lengths, self.norms):
             if len(paths.steps):
-                readings, of_path = self._read(h, colours.of_node[paths.nodes()])
+                readings, of_path = last_states(self.lstm, h, colours.of_node[paths.nodes()])
                 keys = refined((paths.found.astype(np.int64) << 32) + colours.of_node, of_path, paths.pointer)
                 finer = colours if colours.is_plain else Colours.by(keys, batch.device)
                 rows, pointer = spans(paths.pointer, finer.representatives)
@@ -50,25 +50,3 @@ class PathNN(Head):
                 h, colours = colours.spread(h, finer) + total, finer
             h = norm(h, colours).relu_()
         return batch.pool(h, colours)
-
-    def _read(self, h: Tensor, sequences: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """The LSTM's last hidden states, and each sequence's row among them. Equal prefixes are read once."""
-        from_inputs = linear(h, self.lstm.weight_ih, self.lstm.bias_ih + self.lstm.bias_hh)
-        hidden, cell = _lstm_step(from_inputs, None)
-        prefixes = sequences[:, 0]
-        for step in sequences.T[1:]:
-            longer = Colours.by(prefixes.astype(np.int64) * len(h) + step, h.device)
-            parents, inputs = prefixes[longer.representatives], step[longer.representatives]
-            terms = torch.cat([linear(hidden, self.lstm.weight_hh), from_inputs])
-            both = np.column_stack([parents, len(hidden) + inputs]).ravel()
-            gates = Operator(np.arange(0, len(both) + 1, 2), both, len(terms), h.device) @ terms
-            hidden, cell = _lstm_step(gates, Operator.gather(parents, len(cell), h.device) @ cell)
-            prefixes = longer.of_node
-        return hidden, prefixes
-
-
-def _lstm_step(gates: Tensor, cell: Tensor | None) -> tuple[Tensor, Tensor]:
-    admit, forget, candidate, emit = gates.chunk(4, 1)
-    update = admit.sigmoid() * candidate.tanh()
-    cell = update if cell is None else torch.addcmul(update, forget.sigmoid(), cell)
-    return emit.sigmoid() * cell.tanh(), cell
