@@ -6,6 +6,9 @@ from typing import Any
 _MODULES = {
     "grid": ["Grid"],
     "runner": ["prepare_data", "run"],
+    "conformance": ["check"],
+    "training": ["train"],
+    "adaptation": ["adapt"],
     "reporting.api": ["compare", "export", "figure", "report", "table"],
     "reporting.render": ["render"],
 }

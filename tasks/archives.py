@@ -23,6 +23,7 @@ UNREADABLE = (
     OSError,
     ValueError,
     LookupError,
+    NotImplementedError,  # a compression that zipfile lacks
     OverflowError,
 )
 
@@ -103,6 +104,8 @@ def members(path: Path) -> Iterator[Members]:
             raise SfgdaError(f"{path} is not a whole zip archive: it may be truncated, or a web page saved as one.")
         with zipfile.ZipFile(path) as archive:
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+            if any(entry.flag_bits & 1 for entry in entries):
+                raise SfgdaError(f"{path} has a password. Unpack it first.")
             yield _by_base_name(path, [(e.filename, e.file_size, partial(archive.read, e)) for e in entries])
 
 

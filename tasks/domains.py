@@ -80,16 +80,17 @@ def whole_domain(dataset: str, shift: str, name: str, data: Recipe, graphs: int 
     return Domain(dataset, name, f"{dataset}/{shift}/{name}", recipe, graphs, mean_nodes)
 
 
-def size_domains(dataset: str, shift: str, data: Recipe, parts: int = 4, prefix: str = "D") -> list[Domain]:
-    """`data` in equal parts by node or edge count, the smallest graphs first."""
+def size_domains(
+    dataset: str, shift: str, data: Recipe, parts: int = 4, prefix: str = "D", graphs: int = 0, mean_nodes: float = 0
+) -> list[Domain]:
+    """`data`, which has about `graphs` graphs, in equal parts by node or edge count, the smallest first."""
     if shift not in SIZE_SHIFTS:
         raise unknown("size shift", shift, SIZE_SHIFTS, "Use node or edge.")
     if parts < 2:
         raise SfgdaError(f"A size shift needs at least 2 parts, not {parts}.")
-    return [
-        whole_domain(dataset, shift, f"{prefix}{part}", step("partitions.size_part", data, shift, "even", parts, part))
-        for part in range(parts)
-    ]
+    cuts = [step("partitions.size_part", data, shift, "even", parts, part) for part in range(parts)]
+    each = -(-graphs // parts)
+    return [whole_domain(dataset, shift, f"{prefix}{part}", cut, each, mean_nodes) for part, cut in enumerate(cuts)]
 
 
 def task_between(shift: str, source: Domain, target: Domain, **fields: Any) -> Task:

@@ -24,7 +24,7 @@ def one_hot(graphs: Graphs, values: np.ndarray, vocabulary: np.ndarray) -> Graph
     return replace(graphs, features=(distinct[:, None] == vocabulary).astype(np.float32), codes=codes.astype(np.int32))
 
 
-def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Comparing rows as bytes is many times as fast as unique(axis=0).
     as_bytes = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
     _, first, codes = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -34,7 +34,7 @@ def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def continuous(graphs: Graphs, rows: np.ndarray) -> Graphs:
     """The given row for each node. Rows are shared only if that halves their number."""
     rows = np.ascontiguousarray(rows, np.float32)
-    distinct, codes = _distinct_rows(rows)
+    distinct, codes = distinct_rows(rows)
     if 2 * len(distinct) <= len(rows):
         return replace(graphs, features=distinct, codes=codes)
     return replace(graphs, features=rows, codes=np.arange(len(rows), dtype=np.int32))
@@ -42,7 +42,7 @@ def continuous(graphs: Graphs, rows: np.ndarray) -> Graphs:
 
 def atom_features(graphs: Graphs, fields: np.ndarray) -> Graphs:
     """OGB's nine integers per atom as multi-hot rows, on which a linear layer is OGB's sum of embeddings."""
-    distinct, codes = _distinct_rows(fields)
+    distinct, codes = distinct_rows(fields)
     parts = [np.eye(size, dtype=np.float32)[column] for size, column in zip(ATOM_FIELD_SIZES, distinct.T, strict=True)]
     return replace(graphs, features=np.hstack(parts), codes=codes)
 

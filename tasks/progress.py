@@ -1,6 +1,6 @@
 """The progress bars of data preparation, on standard error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
@@ -17,12 +17,14 @@ bars = Progress(
 )
 
 
-def tracked(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def tracked(
+    items: Iterable[Item], description: str, total: int, weight: Callable[[Item], int] = lambda _: 1
+) -> Iterator[Item]:
     """`items`, with a bar of their own while `bars` is on show."""
     bar = bars.add_task(description, total=total)
     try:
         for item in items:
             yield item
-            bars.advance(bar)
+            bars.advance(bar, weight(item))
     finally:
         bars.remove_task(bar)

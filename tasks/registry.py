@@ -45,6 +45,10 @@ def register_task(task: Task) -> None:
     _tasks()[task.id] = task
 
 
+def forget_task(task_id: str) -> None:
+    _tasks().pop(task_id, None)
+
+
 def select_tasks(patterns: Sequence[str]) -> list[Task]:
     """The tasks that any id, group name or glob selects, in the registry's order. No pattern means the 138."""
     chosen = {task.id for pattern in patterns or ["paper"] for task in _matching(pattern)}
