@@ -52,8 +52,8 @@ def graph_loss(banks: MomentumBanks, k: int, lambda_bank: float) -> Share:
     weights = chosen * (len(chosen) / chosen.sum().clamp(min=1))
     unlike = class_means(1 - members(banks.predictions), banks.embeddings)  # the mean row outside each class
 
-    def share(batch: Batch, z: Tensor, logits: Tensor) -> Tensor:
-        labels, rows = logits.argmax(1), batch.index
+    def share(rows: Tensor, z: Tensor, logits: Tensor) -> Tensor:
+        labels = logits.argmax(1)
         near = banks.embeddings[nearest(z, banks.embeddings, k, rows)]
         away = unlike[labels] - near.sum(1) / max(near.shape[1], 1)
         return weights[rows] @ F.cross_entropy(logits, labels, reduction="none") + lambda_bank * (z * away).sum()

@@ -8,6 +8,7 @@ from sfgda.methods.core.banks import Banks
 from sfgda.methods.core.batch import Batch
 from sfgda.methods.core.encoder import Encoder
 from sfgda.methods.core.information import cross_entropy, smoothed
+from sfgda.methods.core.norms import norm_momentum
 
 COMPANIONS = 63  # in the authors' batches of 64, for which the repulsion's weight was chosen
 
@@ -29,4 +30,6 @@ def attract_and_disperse(p: Tensor, rows: Tensor, banks: Banks, k: int, alpha: f
 
 def view_loss(model: Encoder, batch: Batch, p: Tensor, rng: np.random.Generator, rate: float) -> Tensor:
     """The cross-entropy of one augmented view against the smoothed predictions `p` on the batch itself."""
-    return cross_entropy(smoothed(p.detach()), model(augment(batch, rng, rate, rate)).softmax(1)).mean()
+    with norm_momentum(model, 0):  # prediction is on whole graphs, so views must not set the statistics
+        view = model(augment(batch, rng, rate, rate)).softmax(1)
+    return cross_entropy(smoothed(p.detach()), view).mean()

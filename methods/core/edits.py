@@ -15,8 +15,8 @@ from sfgda.methods.core.loader import Loader, Prediction, evaluate
 from sfgda.methods.core.operator import upload
 from sfgda.tasks.graphs import Graphs, spans
 
-# The part of a loss that belongs to one batch, from the batch, its embeddings and its logits.
-Share = Callable[[Batch, Tensor, Tensor], Tensor]
+# The part of a loss that belongs to one batch, from its graph ids, embeddings and logits.
+Share = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def reversed_entries(graphs: Graphs) -> np.ndarray:
@@ -80,7 +80,7 @@ class Edits:
         for batch in self.target.prediction_batches(model):
             inputs, rows = self._inputs(batch)
             inputs[which].requires_grad_()
-            loss = share(batch, *model.outputs(batch.edited(*inputs)))
+            loss = share(batch.index, *model.outputs(batch.edited(*inputs)))
             if loss.requires_grad:  # an encoder may ignore edge weights
                 gradient.index_copy_(0, rows[which], torch.autograd.grad(loss, inputs[which])[0])
         for parameter in trainable:
