@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from sfgda.benchmark import compute, scoring
 from sfgda.benchmark.catalog import Catalog, load_catalog
@@ -131,7 +132,8 @@ def _released(release: Release, needed: Stage, method: str) -> Stored:
 
 
 def _loads(encoder: str, stored: Stored) -> bool:
-    fresh = ENTRIES[f"encoder:graph:{encoder}"].implementation(Shape(**stored.info["shape"])).state_dict()
+    with torch.random.fork_rng(devices=[]):
+        fresh = ENTRIES[f"encoder:graph:{encoder}"].implementation(Shape(**stored.info["shape"])).state_dict()
     return {name: t.shape for name, t in fresh.items()} == {name: t.shape for name, t in stored.tensors.items()}
 
 
