@@ -54,7 +54,7 @@ def _find(grid: Grid, store: Store) -> Litter:
     if unknown := len(contents.records) - len(recorded) + len(contents.damaged):
         notes.append(f"Orphans are kept, since {unknown:,} of the records are damaged or need their --plugin.")
 
-    files = {}
+    files: dict[Path, str] = {}
     for kind, paths in (("model or artefact", shared), ("checkpoint", checkpoints)):
         for path in (path for path in paths if path.stem not in queued):
             if key_of(path.stem) not in current:

@@ -125,7 +125,7 @@ def _checked(content: Mapping[str, Any], defaults: Resources) -> dict[str, Any]:
         if not isinstance(default, list | dict) and not isinstance(value, list | dict):
             value = converted(key, value, {"default": default, "low": _LOWEST.get(key)})
         if type(value) is not type(default):
-            expected = {list: "a list", dict: "a mapping"}.get(type(default), "a single value")
+            expected = {"list": "a list", "dict": "a mapping"}.get(type(default).__name__, "a single value")
             raise SfgdaError(f"{key} must be {expected}, not {value!r}.")
         checked[key] = value
     return checked
