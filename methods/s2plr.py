@@ -97,13 +97,10 @@ def structure(
     return {"neighbours": torch.stack(neighbours).to(small)}
 
 
-@method(
-    "s2plr",
-    title="S²PLR",
-    paper="Wang, Liu, Gao and Yin",
-    needs=[structure],
-    profiles={"laptop": {"warm_up_steps": 180}, "smoke": {"warm_up": 2}},
-)
+PROFILES = {"laptop": {"warm_up_steps": 180}, "smoke": {"warm_up": 2}}
+
+
+@method("s2plr", title="S²PLR", paper="Wang, Liu, Gao and Yin", needs=[structure], profiles=PROFILES)
 class S2PLR(Method):
     committee: str = setting("gmt+gin+pathnn", "Source experts joined by +; the first is adapted")
     zeta: float = setting(0.8, "Confidence threshold ζ", low=0, high=1)
