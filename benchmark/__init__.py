@@ -9,6 +9,11 @@ _MODULES = {
     "conformance": ["check"],
     "training": ["train"],
     "adaptation": ["adapt"],
+    "cluster.submission": ["submit"],
+    "cluster.control": ["cancel"],
+    "standing": ["status"],
+    "packing": ["pack"],
+    "cleaning": ["clean"],
     "reporting.api": ["compare", "export", "figure", "report", "table"],
     "reporting.render": ["render"],
 }

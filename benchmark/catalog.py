@@ -10,15 +10,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from sfgda.benchmark.reporting import paper
 from sfgda.benchmark.store import Record
 from sfgda.tasks.errors import SfgdaError, unknown
 from sfgda.tasks.files import cache_home, digest, write_whole
 
-PAPER_METHODS = (
-    *("wl", "gcn", "gin", "gmt", "cin", "pathnn"),
-    *("sfda_lln", "sfda2", "nvc_lln", "ucon_sfda", "soga", "graphcta", "gala", "graphata", "s2plr"),
-)
-REFERENCES = ("committee", "source_majority", "target_majority", "target_cv")
+PAPER_METHODS, REFERENCES = tuple(paper.METHODS), tuple(paper.REFERENCE_ROWS)
 
 Facts = dict[str, Any]
 _HERE = Path(__file__).parent

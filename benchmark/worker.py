@@ -17,7 +17,7 @@ from sfgda.tasks.errors import SfgdaError
 
 
 def main(results: str, device_name: str, *plugins: str) -> None:
-    for ignored in (signal.SIGINT, signal.SIGUSR2):  # these are for the parent to act on
+    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # these are for the parent to act on
         signal.signal(ignored, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what a method prints must not be taken for an answer

@@ -82,7 +82,7 @@ def test_a_grid_file_equals_its_options(tmp_path):
         ({"set": {"s2plr.zeta": 1.5}}, "s2plr.zeta must be at most 1"),
         ({"set": {"s2plr.zeta": "nan"}}, "must be a number"),
         ({"set": {"source.epochs": "2.5"}}, "must be a whole number"),
-        ({"set": {"s2plr.committee": "gmt+gim"}}, "Unknown encoder 'gim'. Did you mean gin"),
+        ({"set": {"s2plr.committee": "gmt+gim"}}, "Unknown encoder 'gim'. Did you mean .*gin"),
         ({"set": {"s2plr.committee": ""}}, "at least one encoder"),
         ({"methods": ["gcn"], "set": {"s2plr.zeta": 0.5}}, "No run of this grid uses"),
         ({"sweep": {"s2plr.zeta": []}}, "lists of values"),
