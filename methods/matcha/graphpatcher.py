@@ -6,7 +6,6 @@ do not depend on the hop weights, so they are an artefact, and Matcha repeats on
 """
 
 from collections.abc import Iterator
-from functools import cache, partial
 
 import numpy as np
 import torch
@@ -20,7 +19,7 @@ from sfgda.methods.core.operator import Operator, upload
 from sfgda.methods.matcha.backbones import Backbone
 from sfgda.methods.matcha.bases import NodeMethod, backbone
 from sfgda.methods.matcha.egos import Egos
-from sfgda.methods.matcha.network import Propagate, propagation, whole
+from sfgda.methods.matcha.network import derived, propagation, whole
 from sfgda.tasks.graphs import Graphs
 
 START = 0.9  # the chance that a direct neighbour is removed from the ego graph to be patched
@@ -63,7 +62,7 @@ class Reader:
 
     def __init__(self, egos: Egos, device: torch.device) -> None:
         self.nodes, self.centres = upload(egos.nodes, device), upload(egos.centres, device)
-        self.propagate: Propagate = propagation(egos.adjacency, device)
+        self.propagate = propagation(egos.adjacency, device)
 
     def __call__(self, model: Backbone, h: Tensor, virtual: list[Tensor]) -> Tensor:
         """From H₀ of the whole graph and of the virtual nodes."""
@@ -83,9 +82,6 @@ def _readers(graphs: Graphs, device: torch.device) -> list[Reader]:
             egos = egos.patched()
         readers.append(Reader(egos, device))
     return readers
-
-
-_readers_on = cache(lambda device: partial(_readers, device=device))
 
 
 @artefact("patches", side="target", about="virtual neighbours", level="node", models=True)
@@ -142,7 +138,5 @@ class GraphPatcher(NodeMethod):
     def adapt(self, run: Run) -> Iterator[Outcome]:
         model = backbone(run).eval().requires_grad_(False)
         h = model.activate(model.project(whole(run.target)))
-        parts = zip(
-            run.target.derived(_readers_on(run.device)), run.artefacts["patches"]["virtual"].split(ANCHORS_AT_ONCE, 1)
-        )
+        parts = zip(derived(run.target, _readers), run.artefacts["patches"]["virtual"].split(ANCHORS_AT_ONCE, 1))
         yield torch.cat([read(model, h, list(virtual)) for read, virtual in parts]).softmax(1)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sfgda.methods.core.batch import Batch
 from sfgda.methods.core.layers import linear
-from sfgda.methods.core.loader import Loader
+from sfgda.methods.core.loader import Loader, Value
 from sfgda.methods.core.operator import Operator, upload
 from sfgda.tasks.graphs import Graphs
 
@@ -53,7 +53,7 @@ class Network:
     def of(batch: Batch) -> Network:
         """Made once for a domain, unless the batch was rewired."""
         if batch.is_intact and len(batch.loader) == 1:
-            return batch.loader.derived(_network_on(batch.device))
+            return derived(batch.loader, Network)
         return Network(batch.graphs, batch.device)
 
     @cached_property
@@ -94,7 +94,12 @@ def whole(loader: Loader) -> Batch:
     return loader.batch(np.arange(len(loader)))
 
 
+def derived(loader: Loader, derive: Callable[..., Value]) -> Value:
+    """`derive(graphs, device)`, computed once for a domain."""
+    return loader.derived(_bound(derive, loader.device))
+
+
 @cache
-def _network_on(device: torch.device) -> Callable[[Graphs], Network]:
-    """The same function for a device each time, since a loader keeps what it derives by function."""
-    return partial(Network, device=device)
+def _bound(derive: Callable[..., Value], device: torch.device) -> Callable[[Graphs], Value]:
+    """The same function each time, since a loader keeps what it derives by function."""
+    return partial(derive, device=device)
