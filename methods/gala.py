@@ -3,9 +3,10 @@
 A score network, trained on the source's adjacency matrices and released with the classifier, redraws each target graph
 in the source's style. The classifier then learns from confident reconstructions, and to be consistent under jigsaw.
 
-Departures: the default score network is far smaller than the authors' (see PRESETS). Graphs of over 64 nodes are
-diffused in blocks, where the authors cut them short. The released code has no reconstruction, thresholds or working
-exchange (gala_released.py is what it does), so t₀, α, the rewiring and the consistency loss are our reading.
+Departures: the default score network is far smaller than the authors' (see PRESETS), and predicts an edge's
+log-odds, from which the noise follows. Graphs of over 64 nodes are diffused in blocks, where the authors cut them
+short. The released code has no reconstruction, thresholds or working exchange (gala_released.py is what it does), so
+t₀, α, the rewiring and the consistency loss are our reading.
 """
 
 from collections.abc import Iterator

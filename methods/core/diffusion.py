@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from sfgda.methods.core.blocks import Blocks
+from sfgda.methods.core.blocks import Blocks, Stack
 from sfgda.methods.core.loader import Loader
 from sfgda.methods.core.operator import upload
 from sfgda.methods.core.pgsn import PGSN
@@ -38,6 +38,14 @@ def marginal(time: Tensor) -> tuple[Tensor, Tensor]:
     return log_mean.exp(), (-(2 * log_mean).expm1()).sqrt()
 
 
+def predicted_noise(network: nn.Module, stack: Stack, noisy: Tensor, time: Tensor) -> Tensor:
+    """ε̂, through the expected value of a ±1 entry. Bayes' rule gives what the pair's own value says, and the network
+    adds what the rest of its block says. A small network that must learn both deletes a tenth of all edges."""
+    mean, spread = (values[stack.owners] for values in marginal(time))
+    expected = torch.tanh(mean * noisy / spread.square() + network(stack, noisy, time))
+    return (noisy - mean * expected) / spread
+
+
 def learn_score(graphs: Loader, preset: Preset, streams: Streams) -> PGSN:
     """The moving average of a network trained to predict the noise. It sees neither features nor labels."""
     blocks, rng = graphs.derived(Blocks.of), streams.numpy("score order")
@@ -56,7 +64,7 @@ def learn_score(graphs: Loader, preset: Preset, streams: Streams) -> PGSN:
                 torch.randn_like(stack.signs),
             )
             mean, spread = marginal(time[stack.owners])
-            error = network(stack, mean * stack.signs + spread * noise, time) - noise
+            error = predicted_noise(network, stack, mean * stack.signs + spread * noise, time) - noise
             (error.square().sum() / pairs).backward()
         nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
         optimiser.param_groups[0]["lr"] = preset.rate * min(step / (WARM_UP * preset.steps), 1)
@@ -77,7 +85,7 @@ def reconstruct(target: Loader, network: nn.Module, start: float, steps: int, st
         a = means[0] * stack.signs + spreads[0] * torch.randn_like(stack.signs)
         for step, (time, spread) in enumerate(zip(times.tolist(), spreads) if start else ()):
             rate = (BETA_MIN + (BETA_MAX - BETA_MIN) * time) * stride
-            score = -network(stack, a, a.new_full((stack.count,), time)) / spread
+            score = -predicted_noise(network, stack, a, a.new_full((stack.count,), time)) / spread
             a = a + rate * (a / 2 + score)
             if step < steps - 1:
                 a += math.sqrt(rate) * torch.randn_like(a)

@@ -1,4 +1,4 @@
-"""The position-enhanced graph score network, PGSN (Huang et al., ICDM 2022), which predicts the noise on each pair."""
+"""The position-enhanced graph score network, PGSN (Huang et al., ICDM 2022), which gives each pair of nodes a value."""
 
 import math
 
@@ -32,9 +32,9 @@ class PGSN(nn.Module):
         self.layers = nn.ModuleList(Layer(width) for _ in range(layers))
         self.of_initial, self.of_final = Linear(width, width // 2), Linear(width, width // 2, bias=False)
         self.output = nn.Sequential(nn.SiLU(), Linear(width // 2, width // 2), nn.SiLU())
-        self.noise = Linear(width // 2, 1)
-        nn.init.zeros_(self.noise.weight)
-        nn.init.zeros_(self.noise.bias)
+        self.evidence = Linear(width // 2, 1)
+        nn.init.zeros_(self.evidence.weight)
+        nn.init.zeros_(self.evidence.bias)
 
     def forward(self, stack: Stack, noisy: Tensor, time: Tensor) -> Tensor:
         """From a value per pair and a time per block."""
@@ -46,7 +46,7 @@ class PGSN(nn.Module):
         e = initial = (stack.ends @ (for_pairs / 2)).add_(self.of_pairs(pairs))
         for layer in self.layers:
             h, e = layer(stack, h, e, attended)
-        return self.noise(self.output(self.of_initial(initial) + self.of_final(e)))[:, 0]
+        return self.evidence(self.output(self.of_initial(initial) + self.of_final(e)))[:, 0]
 
 
 class Layer(nn.Module):

@@ -39,7 +39,8 @@ class RandomWalkNN(Encoder):
         """Graphs × (steps × hidden graphs), divided by each graph's size."""
         graphs, colours, nodes = batch.graphs, batch.colours(), batch.nodes
         adjacency = Operator(graphs.edge_ptr, graphs.neighbours, len(nodes), batch.device, batch.edge_weights, True)
-        x, z = colours.spread(self.projection(batch.inputs(colours)).sigmoid(), nodes), self.features
+        x = colours.spread(self.projection(batch.inputs(colours)).sigmoid(), nodes)
+        z: Tensor = self.features
         start = walked = linear(x, z.flatten(0, 1))
         kernels = []
         for step in range(STEPS):

@@ -54,7 +54,7 @@ def test_blocks_are_even_grown_breadth_first_and_within_one_graph():
     np.testing.assert_array_equal(graphs.owners[blocks.nodes], graphs.owners)
 
 
-def plain_noise(network, a, time):
+def plain_network(network, a, time):
     """One block as dense matrices, with every ordered pair computed."""
     n, eye = len(a), torch.eye(len(a), device=DEVICE)
     edges = (a > 0) * (1 - eye)
@@ -72,8 +72,8 @@ def plain_noise(network, a, time):
         h = layer.norms[0](h)
         h = layer.norms[1](h + layer.feed_forward(h))
         e = (e + F.silu(layer.to_pairs(h[:, None] + h))) / math.sqrt(2)
-    noise = network.noise(network.output(network.of_initial(initial) + network.of_final(e)))[..., 0]
-    return (noise + noise.T) / 2
+    values = network.evidence(network.output(network.of_initial(initial) + network.of_final(e)))[..., 0]
+    return (values + values.T) / 2
 
 
 @double_precision()
@@ -87,7 +87,7 @@ def test_the_stacked_network_equals_a_dense_one_on_each_block():
     for block, n in enumerate(sizes):
         lower = tuple(torch.tril_indices(n, n, -1, device=DEVICE))
         a = noisy.new_zeros(n, n).index_put(lower, noisy[stack.owners == block])
-        expected.append(plain_noise(plain, a + a.T, times[block])[lower])
+        expected.append(plain_network(plain, a + a.T, times[block])[lower])
     found, expected = network(stack, noisy, times), torch.cat(expected)
     torch.testing.assert_close(found, expected)
     (found.sin().sum() + expected.sin().sum()).backward()
@@ -107,11 +107,10 @@ def test_reconstruction_is_symmetric_and_loop_free_and_from_time_zero_the_identi
 
 
 def test_the_exact_score_of_independent_edges_gives_their_density_from_pure_noise():
-    def exact_noise(stack, noisy, time):
-        mean, spread = marginal(time[0])
-        return (noisy - mean * torch.tanh(mean * noisy / spread**2 + math.log(0.2 / 0.8) / 2)) / spread
+    def half_log_odds(stack, noisy, time):
+        return math.log(0.2 / 0.8) / 2
 
-    drawn = reconstruct(Loader(packed(*[nx.empty_graph(64)] * 4), DEVICE), exact_noise, 1, 200, Streams(0))
+    drawn = reconstruct(Loader(packed(*[nx.empty_graph(64)] * 4), DEVICE), half_log_odds, 1, 200, Streams(0))
     assert drawn.graphs.edge_counts.mean() / math.comb(64, 2) == pytest.approx(0.2, abs=0.02)
 
 
