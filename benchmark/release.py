@@ -83,8 +83,8 @@ class Release:
             raise _damaged(folder, f"{CARD} does not match its checksum")
         try:
             parts = [Part(entry["role"], entry["about"], _stored(folder, entry)) for entry in card["parts"]]
-            plain = {item.name: card[item.name] for item in fields(cls)}
-            return cls(**plain | {"parts": parts, "vocabulary": Vocabulary.from_json(card["vocabulary"])})
+            card.update(parts=parts, vocabulary=Vocabulary.from_json(card["vocabulary"]))
+            return cls(**{item.name: card[item.name] for item in fields(cls)})
         except (LookupError, TypeError):
             raise _damaged(folder, f"{CARD} is incomplete") from None
 

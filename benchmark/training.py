@@ -33,6 +33,7 @@ def train(
     seed: int = 0,
     metric: str = "accuracy",
     features: str = "auto",
+    node_labels: tuple[int, int] | None = None,
     smiles_column: str = "",
     label_column: str = "",
     id_column: str = "",
@@ -51,6 +52,7 @@ def train(
     with bars, as_a_worker():
         raw = read_input(data, Columns(smiles_column, label_column, id_column), labelled=True)
         names, vocabulary = class_names(raw), Vocabulary.of(raw, features)
+        vocabulary = vocabulary.spanning(*node_labels) if node_labels else vocabulary
         require_metric(metric, names)
         source, notes = labelled_part(raw, vocabulary, names)
         counts = np.bincount(source.labels, minlength=len(names)).tolist()

@@ -29,6 +29,8 @@ class WatchedLoader(Loader):
     def doing(self, title: str) -> Iterator[None]:
         """A bar that pulses for as long as this lasts, and below it one for each pass over the graphs."""
         self._title, self._passes = title, 0
+        if not bars.console.is_terminal:
+            say(title)
         bar = bars.add_task(escape(title), total=None)
         try:
             yield

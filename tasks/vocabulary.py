@@ -12,7 +12,7 @@ from sfgda.tasks.errors import SfgdaError, unknown
 from sfgda.tasks.features import continuous, distinct_rows
 from sfgda.tasks.graphs import Graphs
 from sfgda.tasks.limits import MOST_CATEGORIES
-from sfgda.tasks.raw import RawGraphs
+from sfgda.tasks.raw import NODE_LABEL, RawGraphs
 
 FEATURES = ("auto", "labels", "attributes", "both", "degree")
 DEGREE = "degree"
@@ -53,7 +53,17 @@ class Vocabulary:
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Vocabulary:
-        return cls(**plain | {"categories": [Category(**category) for category in plain["categories"]]})
+        return cls([Category(**each) for each in plain["categories"]], plain["attributes"], plain["molecules"])
+
+    def spanning(self, low: int, high: int) -> Vocabulary:
+        """With a column for each node label from `low` to `high`, as if the source had been cut from a larger set."""
+        if [category.name for category in self.categories] != [NODE_LABEL]:
+            raise SfgdaError(f"A range of node labels does not go with these features: {self}.")
+        (own,), values = self.categories, range(low, high + 1)
+        present = set(own.values) - set(own.absent)
+        if len(values) > MOST_CATEGORIES or not all(value in values for value in present):
+            raise SfgdaError(f"The range of node labels must cover the source's, and have at most {MOST_CATEGORIES:,}.")
+        return replace(self, categories=[Category(NODE_LABEL, list(values), sorted(set(values) - present))])
 
     def __str__(self) -> str:
         parts = [f"{category.name} ({len(category.values)} values)" for category in self.categories]
@@ -64,7 +74,12 @@ class Vocabulary:
         self._require_fit(raw)
         if not self.categories:
             assert raw.attributes is not None
-            return continuous(raw.structure, raw.attributes)
+            graphs = continuous(raw.structure, raw.attributes)
+            if len(graphs.features) < len(graphs.codes) and np.isin(graphs.features, (0, 1)).all():
+                # One-hot rows go in the benchmark's order, so that sums over them round alike.
+                last = len(graphs.features) - 1
+                return replace(graphs, features=graphs.features[::-1].copy(), codes=last - graphs.codes)
+            return graphs
         # Big-endian, so that the rows sort as the benchmark's do, and sums over them round alike.
         places = np.empty((len(raw.structure.codes), len(self.categories)), ">i2")
         for column, category in enumerate(self.categories):

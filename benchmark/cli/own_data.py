@@ -25,6 +25,9 @@ def train(
     seed: Annotated[int, typer.Option(help="Of the split, the weights and the batches.")] = 0,
     metric: Annotated[str, typer.Option(help="Of the validation score: accuracy or roc_auc.")] = "accuracy",
     features: Annotated[str, typer.Option(help="Of the nodes: auto, labels, attributes, both or degree.")] = "auto",
+    node_labels: Annotated[
+        tuple[int, int] | None, typer.Option(metavar="LOW HIGH", help="Their range, if wider than the source's.")
+    ] = None,
     smiles_column: SmilesColumn = "",
     label_column: LabelColumn = "",
     id_column: IdColumn = "",
@@ -43,6 +46,7 @@ def train(
         seed=seed,
         metric=metric,
         features=features,
+        node_labels=node_labels,
         smiles_column=smiles_column,
         label_column=label_column,
         id_column=id_column,

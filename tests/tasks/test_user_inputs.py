@@ -65,7 +65,7 @@ def test_csv_files_as_people_write_them(text, columns, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "names", "numbers"),
     [
-        (["1", "-1", "+1", "1.0"], [-1, 1], [1, 0, 1, 1]),
+        (["1", "-1.0e+00", "+1", "1.0"], [-1, 1], [1, 0, 1, 1]),
         (["10", "2", "1", "-"], [1, 2, 10], [2, 1, 0]),
         (["Active", "active", "Active", "weak", "NA", ""], ["Active", "weak"], [0, 0, 0, 1]),
         (["+", "-"], ["+", "-"], [0, 1]),
@@ -91,6 +91,7 @@ def test_unreadable_smiles_have_reasons(tmp_path):
         ("smiles\nC\n", "no column of labels"),
         ("smiles,label\nC,1\nCC,1\nC1C,0\n", "only one class, 1"),
         ("smiles,label\nC,0.37\nCC,1\n", "measurement"),
+        ("smiles,label\nC,0\nCC,1\nCN,#DIV/0!\n", "mix numbers and text, such as 0 and '#DIV/0!'"),
         ("smiles,label\n", "no rows"),
         ("smiles,label\nwater,1\n", "No SMILES"),
         ("mol,label\nC,1\n", "--smiles-column"),

@@ -20,6 +20,7 @@ from sfgda.tasks.files import digest
 from sfgda.tasks.graphs import Labelled
 from sfgda.tasks.partitions import subset
 
+TOLERANCE = 1e-2 if torch.cuda.is_available() else 0
 QUICK = {"methods": ["gin"], "profile": "smoke"}
 
 
@@ -70,15 +71,15 @@ def test_a_single_lone_ion(release, tmp_path):
 
 
 def test_tu_files_give_the_benchmarks_predictions_bit_for_bit(tmp_path):
-    source, target = random_domain(0), random_domain(1, largest=20)
-    train(write_tu(tmp_path / "s.zip", tu_tables(source, [-1, 1])), tmp_path / "m", profile="smoke", device="cpu")
+    source, target = random_domain(0, types=9), random_domain(1, largest=20, types=9)  # the last types never occur
+    options = {"profile": "smoke", "device": "cpu", "node_labels": (0, 8)}
+    train(write_tu(tmp_path / "s.zip", tu_tables(source, [-1, 1])), tmp_path / "m", **options)
     found = adapt(
         tmp_path / "m", write_tu(tmp_path / "t", tu_tables(target, [-1, 1])), tmp_path / "p.csv", device="cpu"
     )
     with as_a_worker():
         expected = adapted("s2plr", source, target)
-    tolerance = 1e-2 if torch.cuda.is_available() else 0
-    np.testing.assert_allclose(found.probabilities, expected.probabilities.cpu(), rtol=0, atol=tolerance)
+    np.testing.assert_allclose(found.probabilities, expected.probabilities.cpu(), rtol=0, atol=TOLERANCE)
     assert {line.split(",")[1] for line in (tmp_path / "p.csv").read_text().splitlines()[1:]} <= {"-1", "1"}
 
 
@@ -94,13 +95,16 @@ def as_pyg(data: Labelled):
     ]
 
 
-def test_pyg_data_gives_the_benchmarks_predictions(tmp_path):
-    source, target = random_domain(0, continuous=True), random_domain(1, continuous=True)
+@pytest.mark.parametrize("continuous", [False, True])
+def test_pyg_data_gives_the_benchmarks_predictions(continuous, tmp_path):
+    source, target = random_domain(0, continuous=continuous), random_domain(1, continuous=continuous)
     threads, state = torch.get_num_threads(), torch.get_rng_state()
     train(as_pyg(source), tmp_path, **QUICK)
     found = adapt(tmp_path, as_pyg(target), method="gin")
     assert threads == torch.get_num_threads() and torch.equal(state, torch.get_rng_state())
-    np.testing.assert_allclose(found.probabilities, adapted("gin", source, target).probabilities.cpu(), atol=1e-3)
+    with as_a_worker():
+        expected = adapted("gin", source, target).probabilities.cpu()
+    np.testing.assert_allclose(found.probabilities, expected, rtol=0, atol=TOLERANCE)
 
 
 def test_a_release_is_a_card_and_weights_that_do_not_grow_with_the_source(release, tmp_path):
@@ -199,6 +203,8 @@ def test_training_again_replaces_the_release_whole_or_not_at_all(target, tmp_pat
 def test_train_names_mistakes(target, tmp_path):
     with pytest.raises(SfgdaError, match="adapt.epochs is not used"):
         train(target, tmp_path / "m", settings={"adapt.epochs": 1})
+    with pytest.raises(SfgdaError, match="must cover"):
+        train(write_tu(tmp_path / "s.zip", tu_tables(random_domain(0))), tmp_path / "m", node_labels=(1, 5))
     (tmp_path / "card.json").write_text("{}")
     with pytest.raises(SfgdaError, match="not a release's card"):
         train(target, tmp_path, **QUICK)
