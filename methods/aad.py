@@ -1,7 +1,8 @@
 """AaD: Yang et al., "Attracting and Dispersing: A Simple Approach for Source-free Domain Adaptation", NeurIPS 2022.
 
-K and β are the authors' for VisDA. Departures: the protocol's optimiser and epochs, and the repulsion, a sum over
-the batch, is scaled to the authors' batch of 64.
+K and β are the authors' for Office-31. With VisDA's β = 5 the repulsion falls below the attraction after 7% of the
+steps, too few in a short run, and two-class development tasks collapse to one class.
+Departures: the protocol's optimiser and epochs, and the repulsion, a sum over the batch, is scaled to a batch of 64.
 """
 
 from collections.abc import Iterator
@@ -15,8 +16,8 @@ from sfgda.methods.core.clustering import attract_and_disperse, decayed
 
 @method("aad", title="AaD", paper="Yang et al., NeurIPS 2022")
 class AaD(Method):
-    k: int = setting(5, "Neighbours, by cosine", low=1)
-    beta: float = setting(5, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
+    k: int = setting(3, "Neighbours, by cosine", low=1)
+    beta: float = setting(1, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
 
     def adapt(self, run: Run) -> Iterator[Outcome]:
         banks = Banks(run.source_predictions[0])

@@ -69,7 +69,6 @@ class GraphCTA(Method):
     lambda_contrast: float = setting(0.2, "The contrastive loss's share of the model's loss", low=0, high=1)
     lambda_bank: float = setting(0.1, "Weight of the bank terms in the loss on the edits", low=0)
     budget: float = setting(0.2, "The share of each graph's edges that may be deleted", low=0, high=1)
-    edit_rate: float = setting(1e-4, "Adam's learning rate for the edits", low=0)
 
     def adapt(self, run: Run) -> Iterator[Outcome]:
         return apart(run, self._adapt_one)
@@ -77,7 +76,6 @@ class GraphCTA(Method):
     def _adapt_one(self, run: Run) -> Iterator[Outcome]:
         model, banks, edits = run.model, MomentumBanks(run.source_predictions[0]), Edits(run.target, self.budget)
         optimiser, editor = run.optimiser(model.parameters()), run.optimiser([edits.offsets, edits.deletions])
-        editor.param_groups[0]["lr"] = self.edit_rate
 
         def loss(batch: Batch) -> Tensor:
             z, logits = model.outputs(edits.applied(batch))

@@ -2,7 +2,8 @@
 
 Spectral neighbourhood clustering (SNC), implicit feature augmentation (IFA) and feature disentanglement (FD).
 It augments no input. Departures: the protocol's optimiser and epochs, the repulsion is scaled to the authors' batch
-of 64, and a class with no predicted member adds nothing to FD, where their code gives NaN.
+of 64, and a class with no predicted member adds nothing to FD, where their code gives NaN. β is 1, not their 5 for
+VisDA, for the reason given in aad.py.
 """
 
 from collections.abc import Iterator
@@ -57,7 +58,7 @@ def disentanglement_loss(covariances: Tensor, predictions: Tensor) -> Tensor:
 @method("sfda2", title="SF(DA)²", paper="Hwang et al., ICLR 2024")
 class SFDA2(Method):
     k: int = setting(5, "Neighbours, by cosine", low=1)
-    beta: float = setting(5, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
+    beta: float = setting(1, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
     lambda_ifa: float = setting(1e-4, "Weight of implicit feature augmentation", low=0)
     lambda_fd: float = setting(10, "Weight of feature disentanglement", low=0)
     spread: float = setting(5, "The scale of the augmentation at the last step", low=0)

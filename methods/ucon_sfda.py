@@ -2,7 +2,8 @@
 ICLR 2025.
 
 AaD, with dispersion control over one view, and partial labels for the graphs that have ever been uncertain.
-The settings are the authors' for VisDA, since two candidates say nothing where there are two classes.
+The partial labels have the authors' settings for VisDA, since two candidates say nothing where there are two classes.
+K and β are theirs for Office-31, for the reason given in aad.py.
 Departures: the protocol's optimiser and epochs, a view that drops edges and masks nodes, a repulsion scaled to their
 batch of 64, and the last epoch in place of the best.
 """
@@ -42,8 +43,8 @@ class PartialLabels:
 
 @method("ucon_sfda", title="UCon-SFDA", paper="Xu et al., ICLR 2025")
 class UConSFDA(Method):
-    k: int = setting(5, "Neighbours, by cosine", low=1)
-    beta: float = setting(5, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
+    k: int = setting(3, "Neighbours, by cosine", low=1)
+    beta: float = setting(1, "The repulsion decays as (1 + 10 × progress)^-β", low=0)
     lambda_dc: float = setting(1, "Weight of dispersion control", low=0)
     lambda_pl: float = setting(0.01, "Weight of the partial-label loss", low=0)
     top: int = setting(1, "Classes that join a graph's candidates at each visit", low=1)
