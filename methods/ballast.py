@@ -4,6 +4,7 @@ The source releases its networks and a logistic model on subtree counts, with mi
 split. If the target's own normalisation statistics make the mixture clearly more informative, the features have moved,
 and those statistics are the answer. If not, what has moved is taken to be the class prior: each network is shifted to
 the mixture's class shares, so that none drags it towards one class, and the mixture takes a step of EM on the prior.
+A mixture that expects to be wrong more often than right cannot tell the prior, and is left as it is.
 """
 
 from collections.abc import Iterator
@@ -85,21 +86,22 @@ def renormalised(model: Encoder, run: Run) -> Tensor:
 class Ballast(Method):
     committee: str = setting(NETWORKS, "The networks beside the count model, joined by +")
     margin: float = setting(0.05, "Nats of information that the target's statistics must add to be used", low=0)
+    least_confidence: float = setting(0.5, "The mean confidence below which the prior is left alone", low=0, high=1)
     align: bool = setting(True, "Shift each network to the mixture's class shares")
     prior_steps: int = setting(1, "Steps of EM on the class prior", low=0)
 
     def adapt(self, run: Run) -> Iterator[Outcome]:
         members = members_of(run)
+        p = mixed(run, members)
         on_target = torch.stack([*(renormalised(model, run) for model in run.models), members[-1]])
-        if information_loss(mixed(run, on_target)) < information_loss(mixed(run, members)) - self.margin:
+        if information_loss(mixed(run, on_target)) < information_loss(p) - self.margin:
             members, p = on_target, mixed(run, on_target)
-        else:
+        elif p.amax(1).mean() > self.least_confidence:
             if self.align:
-                shares = mixed(run, members).mean(0)
-                members = torch.stack([*(with_shares(network, shares) for network in members[:-1]), members[-1]])
-            p = before = mixed(run, members)
+                members = torch.stack([*(with_shares(network, p.mean(0)) for network in members[:-1]), members[-1]])
+            p = aligned = mixed(run, members)
             for _ in range(self.prior_steps):
-                p = reweighted(before, p.mean(0), run.artefacts["count_model"]["shares"])
+                p = reweighted(aligned, p.mean(0), run.artefacts["count_model"]["shares"])
         yield Prediction(p, masks={"unanimous": (members.argmax(2) == p.argmax(1)).all(0)})
 
 

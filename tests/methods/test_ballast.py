@@ -68,4 +68,5 @@ def test_a_moved_prior_is_followed_further_than_the_committee_follows_it():
     before = mixed(run, members_of(run))
     assert before[:, 1].mean() + 0.02 < adapted("ballast", source, target, TRAINED).probabilities[:, 1].mean()
     off = {"ballast.margin": 10, "ballast.align": False, "ballast.prior_steps": 0}
-    torch.testing.assert_close(adapted("ballast", source, target, TRAINED | off).probabilities, before)
+    for settings in (off, {"ballast.least_confidence": 1}):
+        torch.testing.assert_close(adapted("ballast", source, target, TRAINED | settings).probabilities, before)

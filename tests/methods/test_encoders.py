@@ -93,7 +93,7 @@ def pathnn_path_by_path(model, batch):
 @pytest.mark.parametrize("case", ["discrete", "real", "sampled"])
 @double_precision()
 def test_pathnn_equals_torchs_lstm_run_on_every_path(case):
-    dense = graphs_of(list(nx.random_regular_graph(8, 90, seed=0).edges), [(0, 1)], features=np.eye(3)[[0] * 92])
+    dense = graphs_of(list(nx.random_regular_graph(8, 90, seed=0).edges), [(0, 1)], features=np.eye(3)[[0, 1] * 46])
     batch, ours = whole_batch(dense) if case == "sampled" else batch_for(case, seed=3), perturbed("pathnn")
     plain = copy.deepcopy(ours)
     torch.testing.assert_close(backward(ours(batch)), backward(pathnn_path_by_path(plain, batch)))
