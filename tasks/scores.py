@@ -5,7 +5,8 @@ import numpy as np
 
 def score(metric: str, labels: np.ndarray, probabilities: np.ndarray) -> float:
     if metric == "roc_auc":
-        return 100 * _roc_auc(labels == 1, probabilities[:, 1])
+        with np.errstate(divide="ignore"):  # odds keep an order that is lost where probabilities round to 1
+            return 100 * _roc_auc(labels == 1, probabilities[:, 1].astype(float) / probabilities[:, 0])
     return 100 * float(np.mean(probabilities.argmax(1) == labels))
 
 

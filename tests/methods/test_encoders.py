@@ -127,15 +127,13 @@ def test_a_prediction_does_not_depend_on_its_batch_companions(kind):
     torch.testing.assert_close(loader.predict(model).probabilities, alone.softmax(1))
 
 
-@pytest.mark.parametrize("kind", ["gcn", "gin", "gmt"])
+@pytest.mark.parametrize("kind", ENCODERS)
 @double_precision()
 def test_node_order_changes_nothing(kind):
     rng, model = np.random.default_rng(0), perturbed(kind).eval()
-    edges, features, order = (
-        np.array(nx.gnm_random_graph(15, 25, seed=0).edges),
-        rng.random((15, 3)),
-        rng.permutation(15),
-    )
+    # PathNN's choice among equally short paths depends on the numbering, so it gets a tree.
+    graph = nx.balanced_tree(2, 3) if kind == "pathnn" else nx.gnm_random_graph(15, 25, seed=0)
+    edges, features, order = np.array(graph.edges), rng.random((15, 3)), rng.permutation(15)
     renumbered = graphs_of(order[edges], sizes=[15], features=features[order.argsort()])
     original = graphs_of(edges, sizes=[15], features=features)
     torch.testing.assert_close(model(whole_batch(renumbered)), model(whole_batch(original)))

@@ -81,6 +81,11 @@ def test_roc_auc_is_scikit_learns_with_ties(seed):
     )
 
 
+def test_roc_auc_ranks_probabilities_that_round_to_one():
+    saturated = torch.tensor([[0.0, 20], [0, 30]]).softmax(1).numpy()
+    assert saturated[:, 1].tolist() == [1, 1] and score("roc_auc", np.array([0, 1]), saturated) == 100
+
+
 def test_the_validation_split_is_stratified():
     labels = np.repeat([0, 1, 2], [100, 20, 1])
     training, validation = Source(None, labels, 3, "accuracy", Settings({"source.validation": 0.2}), Streams(0)).split
