@@ -6,18 +6,21 @@ from tempfile import TemporaryDirectory
 
 from sfgda.benchmark.machine import choose_device, provenance
 from sfgda.benchmark.reporting.render import render
-from speed import alone, epochs, grids
+from speed import alone, epochs, grids, matcha
 
 
 def main() -> None:
     parts = {
         "epochs": lambda: epochs.source_epochs(device),
+        "graphata": lambda: epochs.graphata_epochs(device),
         "s2plr": lambda: grids.s2plr_tasks(bench),
         "grid": lambda: grids.whole_grid(bench),
         "workers": lambda: grids.two_workers(bench),
         "methods": lambda: alone.methods(bench.scratch, device),
         "growth": lambda: alone.growth(bench.scratch, device),
         "commands": lambda: alone.commands(bench.scratch, device),
+        "matcha": matcha.hop_cache,
+        "large-graph": matcha.large_graph,
     }
     parser = argparse.ArgumentParser(prog="python -m speed", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"by default all: {', '.join(parts)}")

@@ -14,11 +14,16 @@ from torch_geometric.data import Data
 from sfgda.benchmark.catalog import load_catalog
 from sfgda.benchmark.machine import Meter, tune_process
 from sfgda.benchmark.reporting.render import Table
-from sfgda.methods import Loader, Shape
+from sfgda.methods import Encoder, Loader, Run, Shape
 from sfgda.methods.core.registry import ENTRIES
+from sfgda.methods.core.settings import Settings
 from sfgda.methods.core.steps import adam, descend
+from sfgda.methods.core.streams import Streams
+from sfgda.methods.encoders.gcn import GCN
+from sfgda.methods.graphata import GraphATA
 from speed.baseline import Script, now
 from speed.domains import TASKS, UNTUNED, as_fields, prepared
+from speed.ordinary_graphata import adapt
 
 WIDTH, BATCH, TURNS = 256, 128, 3
 MOST_GRAPHS = {"ogbg-molhiv": 1024, "MNIST": 256, "CIFAR10": 256, "DD": 256, "Tox21_ARE": 1024}  # on a CPU
@@ -47,6 +52,20 @@ def ordinary_epoch(dataset: str, kind: str, most: int, device: str) -> Epoch:
     model = script.network(kind, graphs, data.classes)
     optimiser = script.adam(model, 1e-3)
     return lambda: script.source_epoch(model, optimiser, graphs)
+
+
+def product_graphata(device: str) -> Epoch:
+    tune_process()
+    target = Loader(prepared(TASKS["Mutagenicity"].source).graphs, torch.device(device))
+    models: list[Encoder] = [GCN(Shape(target.graphs.width, WIDTH, 3, 2)).to(device).eval() for _ in range(3)]
+    run = Run(target, 2, Settings({"adapt.batch": BATCH}), Streams(0), models, list(map(target.predict, models)))
+    return GraphATA().adapt(run).__next__
+
+
+def ordinary_graphata(device: str) -> Epoch:
+    fields = as_fields(prepared(TASKS["Mutagenicity"].source))
+    graphs = [Data(**graph, row=row) for row, graph in enumerate(fields)]
+    return adapt([Script(WIDTH, device=device).network("gcn", graphs, 2) for _ in range(3)], graphs, 50).__next__
 
 
 def _load(make: Callable[..., Epoch], *arguments: Any) -> None:
@@ -93,3 +112,8 @@ def source_epochs(device: str) -> Table:
             makers = [product_epoch] if kind in alone else [product_epoch, ordinary_epoch]
             rows.append([name, graphs, kind, *sides.compare(makers, dataset, kind, most, device)])
     return Table("epochs", "Source epochs", ["Data set", "Graphs", "Encoder", *COLUMNS], rows)
+
+
+def graphata_epochs(device: str) -> Table:
+    row = ["Mutagenicity M1, three GCNs", *Sides().compare([product_graphata, ordinary_graphata], device)]
+    return Table("graphata", "An epoch of GraphATA's adaptation", ["Target", *COLUMNS], [row])
