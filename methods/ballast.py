@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from sfgda.methods import Encoder, Method, Outcome, Prediction, Run, Source, artefact, method, setting
 from sfgda.methods.core.count_model import CountModel
 from sfgda.methods.core.information import information_loss
+from sfgda.methods.core.norms import norm_momentum
 from sfgda.methods.s2plr import PROFILES, S2PLR, structure
 
 NETWORKS = "gmt+gin+gcn"
@@ -74,11 +75,11 @@ def mixed(run: Run, members: Tensor) -> Tensor:
 @torch.no_grad()
 def renormalised(model: Encoder, run: Run) -> Tensor:
     """The model's prediction once its batch norms hold the mean of their statistics over the target's batches."""
-    norms = [module.train() for module in model.modules() if isinstance(module, nn.BatchNorm1d)]
+    for module in model.modules():
+        module.training = isinstance(module, nn.BatchNorm1d)
     for count, batch in enumerate(run.batches(0, model), 1):
-        for norm in norms:
-            norm.momentum = 1 / count
-        model(batch)
+        with norm_momentum(model, 1 / count):
+            model(batch)
     return run.target.predict(model).probabilities.double()
 
 

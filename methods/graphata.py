@@ -5,7 +5,8 @@ Departures: the sources are seeds on one domain; the protocol's optimiser; mini-
 once an epoch; and a prediction bank that starts from the sources' mean. Two more let the mixture start from a working
 model. Each source keeps its batch norms and its two-layer head, which the authors' GCN lacks. And its hidden units are
 first matched to the first source's, without which the mixture starts near chance on the development tasks.
-A committee that is not all GCNs is mixed on its logits alone.
+A committee that is not all GCNs is mixed on its logits alone. There is no dropout; the authors' is in effect off
+after their first step.
 """
 
 from collections.abc import Iterator

@@ -5,7 +5,8 @@ Rounds of three model steps, two steps on feature offsets and one on edge deleti
 of one graph. Here the samples are graphs, a graph's neighbours are its nearest rows of the bank, and each has its own
 budget. Other departures: the protocol's optimiser; a model step is an epoch of mini-batches, with negatives from the
 batch; the banks start from the source model; the confident graphs are chosen once a round; and the prediction uses
-the soft edge weights, so that a deletion weight near zero deletes nothing.
+the soft edge weights, so that a deletion weight near zero deletes nothing. The edits start at 0, not 1e-7, and the
+offsets are added to the input features, also where those are one-hot.
 """
 
 from collections.abc import Iterator
