@@ -64,8 +64,9 @@ def fit(x: sparse.csr_array, labels: np.ndarray, classes: int, cost: float, seed
     weights, bias = np.zeros((x.shape[1], classes)), np.full(classes, -np.inf)
     bias[present] = 0
     if len(present) > 1:
+        dual = x.shape[1] > x.shape[0]  # the smaller problem, each at LIBLINEAR's own tolerance
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm = LinearSVC(C=cost, dual=False, random_state=seed).fit(x, labels)
+            svm = LinearSVC(C=cost, dual=dual, tol=0.1 if dual else 0.01, random_state=seed).fit(x, labels)
         scored = present[-len(svm.coef_) :]  # of two classes, the second alone
         weights[:, scored], bias[scored] = svm.coef_.T, svm.intercept_
     return weights, bias
