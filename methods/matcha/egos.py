@@ -15,6 +15,7 @@ class Egos:
     adjacency: sparse.csr_array  # ones at (receiver, sender)
     nodes: np.ndarray  # each row's node in the whole graph; virtual nodes come after these rows
     centres: np.ndarray  # the row of each anchor
+    outside: np.ndarray  # each row's senders that were not removed, but lie too far from the anchor
 
     @classmethod
     def around(
@@ -28,7 +29,8 @@ class Egos:
             near.data[rng.random(near.nnz) < removal] = 0
             near.eliminate_zeros()
         own = sparse.csr_array((np.ones(count, graph.dtype), anchors, np.arange(count + 1)), shape=direct.shape)
-        members = (own + near + near @ graph) > (direct - near) * size
+        removed = (direct - near).tocoo()
+        members = (own + near + near @ graph) > removed.tocsr() * size
         members.sort_indices()
         nodes, owners = members.indices, np.repeat(np.arange(count), np.diff(members.indptr))
         keys = owners * size + nodes
@@ -38,8 +40,9 @@ class Egos:
         rows = keys.searchsorted(wanted).clip(max=len(keys) - 1)
         inside = keys[rows] == wanted
         parts = np.ones(inside.sum(), graph.dtype), rows[inside], pointers(inside)[pointer]
+        beyond = ~inside & ~np.isin(wanted, removed.row.astype(np.int64) * size + removed.col)
         centres = keys.searchsorted(np.arange(count) * size + anchors)
-        return cls(sparse.csr_array(parts, shape=(len(nodes),) * 2), nodes, centres)
+        return cls(sparse.csr_array(parts, shape=(len(nodes),) * 2), nodes, centres, np.diff(pointers(beyond)[pointer]))
 
     def patched(self) -> Egos:
         """With one more row per anchor, which sends to it and receives nothing."""
@@ -47,4 +50,9 @@ class Egos:
         grown = self.adjacency.copy()
         grown.resize(size + count, size + count)
         added = np.ones(count, grown.dtype), (self.centres, size + np.arange(count))
-        return Egos(grown + sparse.csr_array(added, shape=grown.shape), self.nodes, self.centres)
+        return Egos(
+            grown + sparse.csr_array(added, shape=grown.shape),
+            self.nodes,
+            self.centres,
+            np.pad(self.outside, (0, count)),
+        )

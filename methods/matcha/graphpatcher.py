@@ -58,11 +58,15 @@ class Generator(nn.Module):
 
 
 class Reader:
-    """The frozen model's logits at the anchors of some ego graphs."""
+    """The frozen model's logits at the anchors of some ego graphs.
+
+    Nodes keep their degrees in the whole graph. The model reaches further than two hops, and with an ego graph's own
+    degrees its rim would weigh far too much.
+    """
 
     def __init__(self, egos: Egos, device: torch.device) -> None:
         self.nodes, self.centres = upload(egos.nodes, device), upload(egos.centres, device)
-        self.propagate = propagation(egos.adjacency, device)
+        self.propagate = propagation(egos.adjacency, device, egos.outside)
 
     def __call__(self, model: Backbone, h: Tensor, virtual: list[Tensor]) -> Tensor:
         """From H₀ of the whole graph and of the virtual nodes."""

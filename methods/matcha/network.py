@@ -37,12 +37,16 @@ def thinned(x: Tensor) -> Tensor:
     return upload(coin_flips(*x.shape).astype(np.float32), x.device, x.dtype).mul_(x)
 
 
-def propagation(adjacency: sparse.csr_array, device: torch.device) -> Propagate:
-    """Â, from ones at (receiver, sender): with self-loops, and scaled by the in-degrees at both ends."""
+def propagation(adjacency: sparse.csr_array, device: torch.device, outside: np.ndarray | int = 0) -> Propagate:
+    """Â, from ones at (receiver, sender): with self-loops, and scaled by the in-degrees at both ends.
+
+    In a part cut from a larger graph, a node's degree also counts its senders `outside`.
+    """
     looped = adjacency + sparse.eye_array(adjacency.shape[0], format="csr", dtype=adjacency.dtype)
-    degrees = np.diff(looped.indptr)
-    values = np.repeat(degrees**-0.5, degrees) * (degrees**-0.5)[looped.indices]
-    return Operator(looped.indptr, looped.indices, len(degrees), device, values).__matmul__
+    lengths = np.diff(looped.indptr)
+    scale = (lengths + outside) ** -0.5
+    values = np.repeat(scale, lengths) * scale[looped.indices]
+    return Operator(looped.indptr, looped.indices, len(scale), device, values).__matmul__
 
 
 class Network:

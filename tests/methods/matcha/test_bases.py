@@ -124,27 +124,27 @@ def test_ego_graphs_equal_networkx(removal):
         gone += [node in removed for node in graph[anchor]]
         expected = nx.ego_graph(nx.restricted_view(graph, removed, []), anchor, 2)
         assert egos.nodes[centre] == anchor and set(found.edges) == set(expected.edges)
+        rows, left = list(nx.ego_graph(blocks, centre, 99)), nx.restricted_view(graph, removed, [])
+        degrees = [blocks.out_degree(row) + egos.outside[row] for row in rows]
+        assert degrees == [left.out_degree(node) for node in egos.nodes[rows]]
     assert np.mean(gone) == pytest.approx(removal, abs=0.1)
 
 
-def test_the_generator_and_the_frozen_model_see_a_patched_ego_graph_as_a_graph_alone(perturbed, doubles):
-    graphs, model = network(0, 0.5).graphs, perturbed(GPRGNN)
+def test_patched_ego_graphs_give_what_patching_the_whole_graph_does_within_two_hops(perturbed, doubles):
+    graphs, model = network(0, 0.5).graphs, perturbed(GPRGNN, layers=2)
     batch, anchors = whole_batch(graphs), np.array([3, 50, 7])
     generator, virtual = graphpatcher.Generator(8, 16).to(DEVICE).eval(), list(torch.randn(2, 3, 8, device=DEVICE))
     egos = Egos.around(graphs.adjacency(), anchors).patched().patched()
     h, *of_virtual = (model.activate(model.entry(x)) for x in [batch.x, *virtual])
     logits, generated = graphpatcher.Reader(egos, DEVICE)(model, h, of_virtual), generator(egos, batch.x, virtual)
     for place, anchor in enumerate(anchors):
-        ego = nx.ego_graph(nx.from_scipy_sparse_array(graphs.adjacency()), anchor, 2).to_directed()
-        x = torch.cat([batch.x[list(ego)], *(added[[place]] for added in virtual)])
-        centre = list(ego).index(anchor)
-        ego.add_edges_from([("first", anchor), ("second", anchor)])
-        edges = np.array(nx.convert_node_labels_to_integers(ego).edges).T
-        alone = Graphs.from_edges(np.zeros(x.shape), edges, np.array([len(x)]), directed=True)
-        torch.testing.assert_close(logits[place], model(whole_batch(alone).edited(x))[centre])
-        means = F.normalize(torch.tensor(alone.adjacency().toarray() + np.eye(len(x)), device=DEVICE), p=1)
+        x = torch.cat([batch.x, *(added[[place]] for added in virtual)])
+        edges = np.hstack([[graphs.neighbours, graphs.receivers], [[90, 91], [anchor, anchor]]])
+        patched = Graphs.from_edges(np.zeros(x.shape), edges, np.array([len(x)]), directed=True)
+        torch.testing.assert_close(logits[place], model(whole_batch(patched).edited(x))[anchor])
+        means = F.normalize(torch.tensor(patched.adjacency().toarray() + np.eye(len(x)), device=DEVICE), p=1)
         hidden = generator.second(means @ generator.first(means @ x).relu()).relu()
-        torch.testing.assert_close(generated[place], generator.mlp(torch.cat([hidden, x], 1))[centre])
+        torch.testing.assert_close(generated[place], generator.mlp(torch.cat([hidden, x], 1))[anchor])
 
 
 def test_graphpatchers_generator_lowers_its_divergence(node_run, monkeypatch):
