@@ -5,8 +5,9 @@ laptop:
   data.frankenstein: degree
   data.max_images: 1000
   model.width: 64
-  source.epochs: 30
-  source.steps: 360  # reached before 30 epochs on ogbg-molhiv alone
+  source.epochs: 100
+  source.steps: 210  # 30 epochs on a domain of about 1,000 graphs; smaller ones need more epochs to learn anything
+  source.patience: 30
   adapt.epochs: 150
   adapt.steps: 150
 

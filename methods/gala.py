@@ -21,6 +21,7 @@ from sfgda.methods.core.committees import apart
 from sfgda.methods.core.diffusion import Preset, learn_score, reconstruct
 from sfgda.methods.core.jigsaw import jigsaw
 from sfgda.methods.core.losses import masked_mean
+from sfgda.methods.core.norms import norm_momentum
 from sfgda.methods.core.operator import upload
 from sfgda.methods.core.pgsn import PGSN
 
@@ -74,7 +75,8 @@ class GALA(Method):
                 return supervised
             partners = np.resize(unsure, len(sure))  # the batch's order is random
             mixed = jigsaw(run.target, batch.ids[sure], batch.ids[partners], rng)
-            of_sure, of_partners = model(mixed).log_softmax(1).chunk(2)
+            with norm_momentum(model, 0):  # prediction is on whole graphs
+                of_sure, of_partners = model(mixed).log_softmax(1).chunk(2)
             original = log_p.detach()[upload(partners, run.device)]
             drift = F.kl_div(of_partners, original, reduction="batchmean", log_target=True)
             return supervised + F.nll_loss(of_sure, label[mixed.index[: len(sure)]]) + drift

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from sfgda.methods.core.batch import Batch
 from sfgda.methods.core.colours import scramble
+from sfgda.methods.core.search import arrival_ranks
 from sfgda.tasks.graphs import Graphs, pointers
 
 
@@ -35,16 +34,7 @@ def subgraphs(graphs: Graphs, kept_nodes: np.ndarray, kept_edges: np.ndarray) ->
 
 
 def _grown_from_roots(graphs: Graphs, share: float, rng: np.random.Generator) -> np.ndarray:
-    """The nodes that a breadth-first search from a random root reaches first. One search serves all graphs."""
-    nodes = len(graphs.codes)
+    """The nodes that a breadth-first search from a random root reaches first."""
     roots = (graphs.node_ptr[:-1] + rng.random(len(graphs)) * graphs.sizes).astype(np.int32)[graphs.sizes > 0]
-    links = np.concatenate([graphs.neighbours, roots])  # an extra node, the last, points to every root
-    pointer = np.append(graphs.edge_ptr, len(links)).astype(np.int32)
-    joined = sparse.csr_array((np.ones(len(links)), links, pointer), shape=(nodes + 1, nodes + 1))
-    reached = breadth_first_order(joined, nodes, return_predecessors=False)[1:]
-    arrival = nodes + np.arange(nodes)  # other components come last
-    arrival[reached] = np.arange(len(reached))
-    by_graph = (graphs.owners * (2 * nodes) + arrival).argsort()
-    kept = np.empty(nodes, bool)
-    kept[by_graph] = np.arange(nodes) < (graphs.node_ptr[:-1] + np.ceil(share * graphs.sizes - 1e-9))[graphs.owners]
-    return kept
+    ranks = arrival_ranks(graphs.edge_ptr, graphs.neighbours, graphs.owners, roots)
+    return ranks < np.ceil(share * graphs.sizes - 1e-9)[graphs.owners]

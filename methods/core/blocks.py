@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from sfgda.methods.core.operator import Operator, upload
+from sfgda.methods.core.search import arrival_ranks
 from sfgda.tasks.graphs import Graphs, pointers, spans
 
 LARGEST = 64
@@ -102,18 +101,9 @@ def _block_keys(graphs: Graphs) -> np.ndarray:
     stays = (graphs.sizes > LARGEST)[graphs.owners]
     while stays.any():
         left, adjacency = left[stays], adjacency[stays][:, stays]
-        owners, count = graphs.owners[left], len(left)
-        roots = np.flatnonzero(np.diff(owners, prepend=-1))
-        links = np.concatenate([adjacency.indices, roots])  # an extra node, the last, points to every root
-        rooted = sparse.csr_array(
-            (np.ones(len(links)), links, np.append(adjacency.indptr, len(links))), (count + 1,) * 2
-        )
-        reached = breadth_first_order(rooted, count, return_predecessors=False)[1:]
-        arrival = count + np.arange(count)
-        arrival[reached] = np.arange(len(reached))
+        owners = graphs.owners[left]
         first = owners.searchsorted(owners)
-        rank = np.empty(count, np.int64)
-        rank[(owners * (2 * count) + arrival).argsort()] = np.arange(count) - first
+        rank = arrival_ranks(adjacency.indptr, adjacency.indices, owners, np.unique(first))
         keys[left] = left[first]  # those that stay are overwritten later
         stays = rank >= quota[owners]
     return keys

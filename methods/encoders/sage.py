@@ -1,6 +1,7 @@
 """GraphSAGE (Hamilton et al., NeurIPS 2017): PyG's SAGEConv, batch norm and ReLU in each layer, then the nodes' mean.
 
 Departures: every neighbour is used, not a sample, and batch norm takes the place of scaling rows to unit length.
+The head is GCN's, without dropout.
 """
 
 from torch import Tensor, nn
