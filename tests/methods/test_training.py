@@ -62,6 +62,7 @@ def test_a_sampled_subgraph_is_connected():
 
 def test_blocked_neighbours_are_scikit_learns(monkeypatch):
     monkeypatch.setattr(neighbours, "BLOCK_ENTRIES", {"cpu": 700})
+    monkeypatch.setattr(neighbours, "LEAST_ROWS", 1)
     points = np.random.default_rng(0).normal(size=(100, 8))
     expected = NearestNeighbors(n_neighbors=5, metric="cosine").fit(points).kneighbors(return_distance=False)
     assert (neighbours.cosine_neighbours(torch.from_numpy(points).to(DEVICE), 5).cpu().numpy() == expected).all()
