@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from sfgda.benchmark.catalog import PAPER_METHODS, REFERENCES, Catalog
+from sfgda.benchmark.reporting.paper import MATCHA_BASES
 from sfgda.benchmark.store import Value
 from sfgda.tasks.errors import SfgdaError, unknown
 from sfgda.tasks.registry import Task, select_tasks
@@ -80,7 +81,7 @@ class Grid:
                 yield from ((task, method, settings) for task in tasks for method in methods[task.level])
 
     def _methods(self, of_study: Sequence[str], level: str, levels: Collection[str], catalog: Catalog) -> list[str]:
-        defaults = list(of_study) or default_methods(level, catalog)
+        defaults = list(of_study) or default_methods(level)
         named = [name for name in self.methods if not name.startswith("+")]
         added = [name[1:] for name in self.methods if name.startswith("+")]
         chosen = []
@@ -93,11 +94,11 @@ class Grid:
         return chosen
 
 
-def default_methods(level: str, catalog: Catalog) -> list[str]:
+def default_methods(level: str) -> list[str]:
     """The paper's 15 at graph level. At node level, Matcha's seven base methods, each alone and with it."""
-    bases = ("erm", "t3a", "tent", "adanpc", "gtrans", "soga", "graphpatcher")
-    names = PAPER_METHODS if level == "graph" else [name for base in bases for name in (base, f"{base}+matcha")]
-    return [name for name in names if name in catalog.methods(level)]
+    if level == "graph":
+        return list(PAPER_METHODS)
+    return [name for base in MATCHA_BASES for name in (base, f"{base}+matcha")]
 
 
 @cache

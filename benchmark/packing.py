@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import zlib
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from sfgda.benchmark.reporting.api import statistics_snapshot
-from sfgda.benchmark.store import DEFAULT_RESULTS, Record, Store, Value, parse_record
+from sfgda.benchmark.store import DEFAULT_RESULTS, Record, Store, Value, parse_pack
 from sfgda.tasks.errors import SfgdaError
 from sfgda.tasks.files import digest, write_whole
 
@@ -57,10 +56,9 @@ def pack_path(store: Store, profile: str, seed: int) -> Path:
 
 def read_pack(path: Path) -> dict[str, Record]:
     try:
-        records = [parse_record(line, path) for line in gzip.decompress(path.read_bytes()).splitlines()]
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error):
+        return parse_pack(path)
+    except ValueError:
         raise SfgdaError(f"{path} is damaged. Restore it, or move it away.") from None
-    return {record["key"]: record for record in records}
 
 
 def _packs(store: Store) -> list[Path]:

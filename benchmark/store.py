@@ -127,11 +127,9 @@ class Store:
         contents = Contents()
         for path in _listing(self.root / "packed", ".jsonl.gz"):
             try:
-                records = [parse_record(line, path) for line in gzip.decompress(path.read_bytes()).splitlines()]
-            except (ValueError, EOFError, gzip.BadGzipFile, zlib.error):
+                contents.records |= parse_pack(path)
+            except ValueError:
                 contents.damaged.append(path)
-            else:
-                contents.records.update((record["key"], record) for record in records)
         contents.packed = set(contents.records)
         for path in _listing(self.root / "records", ".json"):
             try:
@@ -144,6 +142,15 @@ class Store:
                 contents.records[record["key"]] = record
                 contents.packed.discard(record["key"])
         return contents
+
+
+def parse_pack(path: Path) -> dict[str, Record]:
+    """Raises ValueError for a damaged pack."""
+    try:
+        lines = gzip.decompress(path.read_bytes()).splitlines()
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError("not gzip") from error
+    return {record["key"]: record for record in (parse_record(line, path) for line in lines)}
 
 
 def parse_record(text: bytes, path: Path) -> Record:

@@ -1,12 +1,10 @@
 """The `sfgda` command. Its modules import what is slow only when a command needs it."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
-from sfgda.benchmark.cli import reporting
+from sfgda.benchmark.cli import checking, cluster, listing, own_data, reporting, running
 from sfgda.tasks.errors import SfgdaError
 
 app = typer.Typer(
@@ -16,11 +14,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(__path__):
-    for command in getattr(importlib.import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
-        app.command(command.__name__.rstrip("_"))(command)
-for command in (reporting.table, reporting.figure, reporting.report, reporting.compare, reporting.export):
-    app.command()(command)
+for command in (
+    *(running.demo, listing.list_, running.data, running.run),
+    *(cluster.submit, cluster.status, cluster.logs, cluster.cancel, cluster.pack, cluster.clean),
+    *(reporting.table, reporting.figure, reporting.report, reporting.compare, reporting.export),
+    *(checking.check, own_data.train, own_data.adapt),
+):
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:

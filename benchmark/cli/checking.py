@@ -29,6 +29,3 @@ def check(
     print(f"{method} passed {passed} of {len(findings)} checks.")
     if passed < len(findings):
         raise typer.Exit(1)
-
-
-COMMANDS = [check]

@@ -102,6 +102,3 @@ def clean(
 
 def _megabytes(paths: list[Path]) -> str:
     return f"{sum(path.stat().st_size for path in paths) / 1e6:,.2f} MB"
-
-
-COMMANDS = [submit, status, logs, cancel, pack, clean]

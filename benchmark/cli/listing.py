@@ -77,6 +77,3 @@ def _settings(catalog: Catalog) -> Table:
         for field in fields
     ]
     return Table("settings", "Settings", ["setting", *presets, "about"], rows)
-
-
-COMMANDS = [list_]

@@ -95,6 +95,3 @@ def adapt(
     )
     print(predictions.summary())
     print(f"The predictions are in {out}{f', and the adapted model in {save}' if save else ''}.")
-
-
-COMMANDS = [train, adapt]

@@ -64,6 +64,3 @@ def run(
         show(api.sweep_table(result.records))
     if result.failures:
         raise typer.Exit(1)
-
-
-COMMANDS = [demo, data, run]
