@@ -17,6 +17,7 @@ def main() -> None:
         "grid": lambda: grids.whole_grid(bench),
         "workers": lambda: grids.two_workers(bench),
         "methods": lambda: alone.methods(bench.scratch, device),
+        "memory": lambda: alone.memory(bench.scratch, device),
         "growth": lambda: alone.growth(bench.scratch, device),
         "commands": lambda: alone.commands(bench.scratch, device),
         "matcha": matcha.hop_cache,

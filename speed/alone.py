@@ -8,25 +8,50 @@ from tempfile import mkdtemp
 
 from sfgda.benchmark import Grid, run
 from sfgda.benchmark.catalog import PAPER_METHODS
+from sfgda.benchmark.reporting.paper import SOURCE_ONLY
 from sfgda.benchmark.reporting.render import Table
 from sfgda.benchmark.store import Store
+from sfgda.benchmark.tensors import Stored
 from sfgda.tasks.registry import select_tasks
 from speed.commands import SFGDA, options, timed
 
+ADAPTING = [*(name for name in PAPER_METHODS if name not in SOURCE_ONLY), "ballast"]
 BRIEF = {"source.epochs": 1, "adapt.epochs": 2, "s2plr.warm_up": 0}
 
 
 def methods(scratch: Path, device: str) -> Table:
     """Through Python. The seconds include one prediction, and shared work in full."""
     tasks = ["BZR/feature/BZR_MD-BZR", "Mutagenicity/node/M0-M1"]
-    adapting = [*PAPER_METHODS[PAPER_METHODS.index("sfda_lln") :], "ballast"]
-    grid = Grid(tasks, adapting, seeds=1, set=BRIEF | {"gala.preset": "smoke"})
+    grid = Grid(tasks, ADAPTING, seeds=1, set=BRIEF | {"gala.preset": "smoke"})
     costs: dict[str, list[float]] = {}
     for record in run(grid, mkdtemp(dir=scratch), workers=1, device=device).records:
         seconds = (record["seconds"] + record["shared_seconds"]) / record["epochs"]
         costs.setdefault(record["method"], []).extend([round(seconds, 2), record["peak_memory_mb"]])
     columns = ["Method", "Mutagenicity, s", "MB", "BZR, s", "MB "]
     return Table("methods", "Seconds per adaptation epoch at width 256", columns, [[m, *c] for m, c in costs.items()])
+
+
+def memory(scratch: Path, device: str) -> Table:
+    """One epoch of every stage at the paper's sizes, on the domains that need the most."""
+    heaviest = {  # each as a source, then as a target
+        "DD D3": ("DD/node/D3-D0", "DD/node/D0-D3"),
+        "COX2_MD": ("COX2/feature/COX2_MD-COX2", "COX2/feature/COX2-COX2_MD"),
+        "CIFAR10 C2": ("CIFAR10/edge/C2-C0", "CIFAR10/edge/C0-C2"),
+    }
+    peaks: dict[str, list[float]] = {}
+    for column, tasks in enumerate(heaviest.values()):
+        results = Path(mkdtemp(dir=scratch))
+        adapting = ("--set=adapt.epochs=1", "--set=s2plr.warm_up=0", "--set=gala.preset=laptop")
+        for task, names, more in zip(tasks, (SOURCE_ONLY, ADAPTING), ((), adapting)):
+            grid = ["--tasks", task, "--methods", ",".join(names), "--set=source.epochs=1", *more]
+            timed(*SFGDA, "run", *grid, "--seeds=1", "--results", results, "--device", device)
+        shared = (Stored.read(path).info for path in results.glob("shared/*"))
+        costs = [(info["stage"].split()[0], info["peak_memory_mb"]) for info in shared]
+        costs += [(record["method"], record["peak_memory_mb"]) for record in Store(results).read().records.values()]
+        for name, peak in costs:
+            row = peaks.setdefault(name, [0] * len(heaviest))
+            row[column] = max(row[column], peak)
+    return Table("memory", "Peak megabytes", ["Stage", *heaviest], [[name, *row] for name, row in peaks.items()])
 
 
 def growth(scratch: Path, device: str) -> Table:
