@@ -105,7 +105,7 @@ COLUMNS = ["sfgda, s", "PyG, s", "Ratio", "sfgda, MB", "PyG, MB"]
 def source_epochs(device: str) -> Table:
     sides, rows = Sides(), []
     for dataset, task in TASKS.items():
-        most = MOST_GRAPHS.get(dataset, 0) if device == "cpu" else 1024
+        most = MOST_GRAPHS.get(dataset, 0) if device == "cpu" else 1000
         name, graphs = f"{dataset}{' (untuned)' * (dataset in UNTUNED)}", len(prepared(task.source, most).labels)
         alone = ("sage", "rwnn", "pathnn", "cin") if dataset == "Mutagenicity" else ()
         for kind in ("gcn", "gin", "gmt", *alone):
