@@ -145,7 +145,7 @@ class NodeMatcha(Matcha):
 class GraphMatcha(Matcha):
     """Our lift, with graphs as rows. A base method that yields a trained model runs once, beforehand."""
 
-    steps: int = setting(20, "Updates of the hop weights; under guarded, at most this many", low=0)
+    steps: int = setting(10, "Updates of the hop weights; under guarded, at most this many", low=0)
 
     keeps_norm = True  # or the predictions would sharpen as the norm grows
     trains_base_once = True
