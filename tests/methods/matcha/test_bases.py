@@ -94,10 +94,21 @@ def test_gtrans_deletes_whole_edges_within_its_budget_and_leaves_the_model(budge
     assert min(allowed, 1) <= deleted <= allowed
 
 
-def test_gtrans_without_steps_is_erm_and_its_feature_steps_count(on_nodes):
-    erm = on_nodes("erm").probabilities
-    torch.testing.assert_close(on_nodes("gtrans", {"gtrans.steps": 0}).probabilities, erm)
-    assert (on_nodes("gtrans", {"gtrans.steps": 4, "gtrans.feature_rate": 0.1}).probabilities - erm).abs().max() > 0.01
+@pytest.mark.parametrize("steps", [0, 3])
+def test_gtrans_equals_the_plain_loop_on_shifted_features(steps, node_run, doubles):
+    stage, run = node_run("gtrans", {"gtrans.steps": steps, "gtrans.feature_rate": 0.05})
+    model, batch = copy.deepcopy(run.model), whole(run.target)
+    offset, ones = torch.zeros_like(batch.x, requires_grad=True), batch.x.new_ones(len(batch.graphs.neighbours))
+    optimiser = torch.optim.Adam([offset], 0.05)
+    for step in range(steps):
+        rng, x = run.streams.numpy("gtrans", step), batch.x + offset
+        dropped = batch.edited(x, ones * ones.new_tensor(rng.random(len(ones)) >= 0.05))
+        z, z_drop, z_shuffle = map(model.embed, (batch.edited(x), dropped, batch.edited(x[rng.permutation(90)])))
+        optimiser.zero_grad()
+        (F.cosine_similarity(z, z_shuffle) - F.cosine_similarity(z_drop, z)).mean().backward()
+        optimiser.step()
+    expected = model(batch.edited(batch.x + offset)).softmax(1)
+    torch.testing.assert_close(finished(stage, run)[0].probabilities, expected, atol=1e-4, rtol=0)
 
 
 def test_soga_pairs_a_node_with_a_neighbour_and_draws_negatives_by_degree():
