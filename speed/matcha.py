@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from sfgda.benchmark.machine import Meter, tune_process
-from sfgda.benchmark.reporting.render import Table, render
+from sfgda.benchmark.reporting.render import Table
 from sfgda.methods import Encoder, Loader, Method, Outcome, Run, Shape, Source
 from sfgda.methods.core.settings import Settings
 from sfgda.methods.core.streams import Streams
@@ -70,7 +70,3 @@ def large_graph() -> Table:
     seconds = cpu_seconds(GPRGNN(Shape(128, 128, 5, 40)), target, NodeERM())
     row = [f"{ARXIV_NODES:,}", f"{ARXIV_EDGES:,}", f"{seconds:.1f}", f"{meter.read()['peak_memory_mb'] / 1024:.2f}"]
     return Table("matcha-large", "The same on a generated graph", ["Nodes", "Edges", "CPU seconds", "Peak GB"], [row])
-
-
-if __name__ == "__main__":
-    print(render(hop_cache()), render(large_graph()), sep="\n")
