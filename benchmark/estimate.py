@@ -1,37 +1,70 @@
-"""Rough times of stages on one CPU core, for progress bars, for packing jobs and for the dry run."""
+"""Rough times of stages, for progress bars, for packing jobs and for the dry run."""
 
 import math
 
 from sfgda.benchmark.stage import Stage
 
-BASIS = "times measured on one core of an AMD EPYC (Zen 5); source training is taken to run 90 epochs at most"
 UNKNOWN_GRAPHS, UNKNOWN_NODES = 1000, 30
+BEST_EPOCH = 40  # of a typical source model
+MOLECULE_NODES = 50  # smaller graphs are sparse, and share most of their neighbourhoods
 
-# Microseconds per node of a training epoch at width 64.
-MICROSECONDS = {"gcn": 1.2, "gin": 1.4, "sage": 1.4, "gmt": 3, "pathnn": 15, "cin": 15, "structure": 4}
-OTHERS = 4
-SOURCE_EPOCHS = 90  # patience usually ends training about here
+# Microseconds per node of a training epoch at width 64, on molecules and on larger graphs.
+MICROSECONDS = {
+    **dict.fromkeys(("gcn", "sage", "rwnn"), (0.6, 1.5)),
+    **dict.fromkeys(("gin", "hop_gin", "tent"), (0.8, 2.2)),
+    "gmt": (3.8, 3.2),
+    "pathnn": (12, 85),
+    "cin": (7, 52),
+}
+# A step of anything else, in GMT's steps. The structure encoder's includes its warm-up.
+PASSES = {"nvc_lln": 3, "ucon_sfda": 2, "soga": 2.1, "graphcta": 2.7, "gala": 3.2, "graphata": 0.8, "structure": 1.8}
+PASSES |= {"target_cv": 4, "ballast": 0.1}
+WIDTH_EXPONENT = 1.2
+# Seconds on molecules; larger graphs take four times as long.
+SCORE_NETWORK = {"smoke": 0.2, "laptop": 12, "small": 80, "official": 100_000}
+GPU_STEP_SECONDS, GPU_SPEED_UP = 0.012, 25
 
 
 def basis(gpu: bool = False) -> str:
-    return BASIS
+    measured = "steps timed on one core of an AMD EPYC (Zen 5)"
+    if gpu:
+        measured = (
+            f"laptop-profile steps timed on an H200, and a guess that it does a core's sums {GPU_SPEED_UP}× as fast"
+        )
+    return f"{measured}; source models are taken to be at their best after {BEST_EPOCH} epochs"
 
 
 def seconds(stage: Stage, gpu: bool = False) -> float:
-    settings, domain = stage.settings, stage.domain
-    if stage.task.level == "node":
-        return 10
-    limits = [int(settings.get(f"data.{name}", 0)) or math.inf for name in ("max_graphs", "max_images")]
-    graphs = min(domain.graphs or UNKNOWN_GRAPHS, *limits)
-    section = "adapt" if stage.side == "target" else "source"
-    epochs = min(int(settings.get(f"{section}.epochs", 1)), SOURCE_EPOCHS)
-    if steps := int(settings.get(f"{section}.steps", 0)):
-        epochs = min(epochs, math.ceil(steps * int(settings[f"{section}.batch"]) / graphs))
-    scale = (int(settings.get("model.width", 64)) / 64) ** 1.3
-    nodes = graphs * (domain.mean_nodes or UNKNOWN_NODES)
-    return 0.05 + epochs * nodes * scale * MICROSECONDS.get(stage.name, OTHERS) / 1e6
+    """Of one worker: on one core, or as one of four that share a GPU."""
+    steps, on_core = _work(stage)
+    return 0.05 + (max(steps * GPU_STEP_SECONDS, on_core / GPU_SPEED_UP) if gpu else on_core)
 
 
 def megabytes(stage: Stage) -> float:
     """Of the stage's file."""
-    return 0.003 if stage.is_run else 15 * int(stage.settings.get("model.width", 64)) ** 2 * 4 / 2**20
+    return 0.003 if stage.is_run else 10 * int(stage.settings.get("model.width", 64)) ** 2 * 4 / 2**20
+
+
+def _work(stage: Stage) -> tuple[float, float]:
+    """Steps, counted as GMT's, and seconds on one core."""
+    settings, domain = stage.settings, stage.domain
+    if stage.task.level == "node":
+        return 500, 10
+    is_large = (domain.mean_nodes or UNKNOWN_NODES) > MOLECULE_NODES
+    if stage.name == "score_network":
+        on_core = SCORE_NETWORK[str(settings["artefact.preset"])]
+        return 25 * on_core, on_core * (4 if is_large else 1)
+    limits = [int(settings.get(f"data.{name}", 0)) or math.inf for name in ("max_graphs", "max_images")]
+    graphs = min(domain.graphs or UNKNOWN_GRAPHS, *limits)
+    trains_on_labels = stage.kind == "model" or stage.name == "target_cv"
+    section = "source" if trains_on_labels else "adapt"
+    steps_per_epoch = math.ceil(graphs * (0.8 if trains_on_labels else 1) / int(settings.get(f"{section}.batch", 128)))
+    epochs = float(settings.get(f"{section}.epochs", 0.3))  # what does not train makes one prediction
+    if trains_on_labels:
+        epochs = min(epochs, BEST_EPOCH + int(settings["source.patience"]))
+    if limit := int(settings.get(f"{section}.steps", 0)):
+        epochs = min(epochs, math.ceil(limit / steps_per_epoch))
+    passes = epochs * PASSES.get(stage.name, 1)
+    per_node = MICROSECONDS.get(stage.name, MICROSECONDS["gmt"])[is_large] / 1e6
+    scale = (int(settings.get("model.width", 64)) / 64) ** WIDTH_EXPONENT
+    return passes * steps_per_epoch, passes * graphs * (domain.mean_nodes or UNKNOWN_NODES) * per_node * scale

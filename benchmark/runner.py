@@ -70,7 +70,7 @@ def announce(survey: Survey, keep_stale: bool) -> None:
     missing = sum(run.key not in records for run in runs)
     fate = "kept" if keep_stale else "to be redone; --keep-stale keeps them"
     of_stale = f", {stale} stale ({fate})" if stale else ""
-    console.print(f"{count(len(runs), 'run')}: {len(runs) - stale - missing} done{of_stale}, {missing} to do.")
+    console.print(f"{count(len(runs), 'run')}: {len(runs) - stale - missing:,} done{of_stale}, {missing:,} to do.")
 
 
 def count(number: int, noun: str) -> str:

@@ -26,4 +26,6 @@ sbatch: {}
 
 # Other workers, memory_gb or time_minutes for some of the work.
 methods: {}    # such as {pathnn: {memory_gb: 64}}
-datasets: {}   # such as {CIFAR10: {memory_gb: 64, time_minutes: 2880}}
+datasets:      # one stage on images can take a day, and would leave a job's other cores idle
+  MNIST: {workers: 1, memory_gb: 12}
+  CIFAR10: {workers: 1, memory_gb: 12}

@@ -23,7 +23,7 @@ def call(*command, **options):
 def test_the_demo_and_the_tables_work_from_an_installed_copy(source, tmp_path):
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv" / "bin" / "python"
-    # The libraries are borrowed. A folder named in a .pth file is not searched for others, such as the editable install's.
+    # The libraries are borrowed, and sfgda is not: the .pth files of a folder that is added like this are not read.
     packages = call(python, "-c", "import site; print(site.getsitepackages()[0])").strip()
     Path(packages, "libraries.pth").write_text("\n".join(site.getsitepackages()))
     package = f"git+file://{CHECKOUT}"

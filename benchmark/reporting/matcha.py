@@ -33,17 +33,18 @@ def _study_settings(study: str, task: str, row: Row) -> dict[str, Value]:
 def _measured(query: Query, study: str, task: str, lines: Lines, runs: Sequence[Run]) -> tuple[Panel, str]:
     """One column, and a note on its settings. A cell has the study's settings if it has such records."""
     rows, fallen_back = [], []
-    pinned: dict[str, Value] = {}
+    pinned: dict[str, list[str]] = {}  # the rows that the study gives each set of settings
     for label, row in lines.items():
         settings = {key: value for key, value in _study_settings(study, task, row).items() if key not in query.settings}
         studied = replace(row, pins=settings | dict(row.pins))
         if settings and panel(query, [task], [studied], study, runs).rows:
-            pinned |= {key: value for key, value in settings.items() if key not in row.pins}
+            if own := variant_label({key: value for key, value in settings.items() if key not in row.pins}):
+                pinned.setdefault(own, []).append(label)
             row = studied
         elif settings.keys() - row.pins.keys() and panel(query, [task], [row], study, runs).rows:
             fallen_back.append(label)
         rows.append(replace(row, label=label))
-    sentences = [f"The study sets {variant_label(pinned)}."] if pinned else []
+    sentences = [f"The study sets {own} for {disclosure.listing(labels)}." for own, labels in pinned.items()]
     if fallen_back:
         which = f" for {disclosure.listing(fallen_back)}" if pinned else ""
         sentences.append(f"Default settings{which}, as there are no records with the study's.")

@@ -108,7 +108,7 @@ def test_matcha_prefers_the_studys_settings(record, folder, monkeypatch):
         "70.00",
         "56.76±0.22",
     ]
-    assert "Syn-Cora: The study sets matcha.steps=50." in table.notes
+    assert "Syn-Cora: The study sets matcha.steps=50 for ERM + Matcha." in table.notes
     assert any(note.startswith("Twitch-E: Default settings") for note in table.notes)
 
 
