@@ -98,7 +98,7 @@ def test_sbatch_variables_fill_in_but_never_override(monkeypatch):
         ("setup: module load cuda", "setup must be a list"),
         ("setup: [{a: b}]", "must be text"),
         ("device: auto", "device must be cpu or cuda"),
-        ("methods: {s2pl: {workers: 1}}", "Did you mean s2plr?"),
+        ("methods: {s2pl: {workers: 1}}", "Did you mean s2plr"),
         ("methods: {gin: {gpus: 1}}", "Unknown key 'gpus'"),
         ("datasets: {MNIST: 4}", "MNIST must be a mapping"),
         ("sbatch: {array: 1-5}", "--array is set by sfgda"),
