@@ -46,6 +46,8 @@ class Colours:
     @classmethod
     def by(cls, keys: np.ndarray, device: torch.device) -> Colours:
         """One colour per distinct key. Twice as quick as np.unique, which must sort stably to name representatives."""
+        if device.type != "cpu":  # a GPU waits for the host and for launches, and sharing adds to both
+            return cls.plain(len(keys), device)
         order = keys.argsort()
         in_order = keys[order]
         is_new = np.ones(len(keys), bool)

@@ -15,7 +15,8 @@ from torch import Tensor
 def upload(array: np.ndarray, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """A tensor on `device`. Pinned memory lets the host go on without waiting for the GPU."""
     tensor = torch.from_numpy(np.ascontiguousarray(array)).to(dtype)
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+    is_small = array.nbytes <= 2**16  # CUDA sends these along with its commands, which waits for nothing either
+    return (tensor if device.type == "cpu" or is_small else tensor.pin_memory()).to(device, non_blocking=True)
 
 
 class Operator:

@@ -49,7 +49,7 @@ def backward(logits):
 @double_precision()
 def test_outputs_gradients_and_running_statistics_equal_pygs(kind, case):
     batch, ours = batch_for(case, seed=1), perturbed(kind)
-    assert batch.hops("gcn", 3)[1].after.is_plain == (case == "real") or case == "uneven"
+    assert batch.hops("gcn", 3)[1].after.is_plain == (case == "real" or DEVICE.type != "cpu") or case == "uneven"
     stock = Network(kind, 3, 16, 2).to(DEVICE)
     stock.load_state_dict(weights_from(ours.state_dict()))
 

@@ -41,7 +41,7 @@ def test_colours_are_networkxs_weisfeiler_lehman_classes(seed):
     graph = nx.from_scipy_sparse_array(graphs.adjacency())
     nx.set_node_attributes(graph, dict(enumerate(map(str, graphs.codes))), "type")
     hashes = nx.weisfeiler_lehman_subgraph_hashes(graph, node_attr="type", iterations=2)
-    for depth, hop in enumerate(whole_batch(graphs).hops("sum", 2)):
+    for depth, hop in enumerate(Loader(graphs, torch.device("cpu")).batch(np.arange(300)).hops("sum", 2)):
         theirs = [hashes[node][depth] for node in graph]
         assert len(set(zip(theirs, hop.after.of_node))) == len(set(theirs)) == len(hop.after)
 
