@@ -54,7 +54,7 @@ def pygs_sage(model, batch):
 @double_precision()
 def test_graphsage_equals_pygs(continuous):
     batch = whole_batch(random_graphs(1, count=120, largest=7, continuous=continuous))
-    assert batch.hops("neighbour_mean", 3)[1].after.is_plain == continuous
+    assert batch.hops("neighbour_mean", 3)[1].after.is_plain == (continuous or DEVICE.type != "cpu")
     assert_equals_plain(perturbed(GraphSAGE), pygs_sage, batch)
 
 

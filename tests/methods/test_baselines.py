@@ -151,7 +151,7 @@ def test_a_mixture_of_one_source_and_its_renumbered_copy_does_not_depend_on_the_
 @double_precision()
 def test_the_mixtures_outputs_and_gradients_equal_ordinary_pygs(continuous):
     batch = whole(Loader(random_graphs(5, count=120, largest=7, continuous=continuous), DEVICE))
-    assert batch.hops("mean", 3)[-1].after.is_plain == continuous
+    assert batch.hops("mean", 3)[-1].after.is_plain == (continuous or DEVICE.type != "cpu")
     sources = models_of([GCN] * 3)
     copies = [stock_copy(source) for source in sources]
     with Streams(0).initialising():
