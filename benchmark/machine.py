@@ -61,8 +61,14 @@ class Meter:
             torch.cuda.synchronize(self.device)
             peak = torch.cuda.max_memory_allocated(self.device)
         else:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
+            peak = _peak_resident_bytes()
         return {"seconds": round(time.perf_counter() - self.start, 3), "peak_memory_mb": round(peak / 2**20)}
+
+
+def _peak_resident_bytes() -> int:
+    if platform.system() == "Linux":  # whose ru_maxrss starts at the parent's, and cannot be reset below it
+        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 @cache

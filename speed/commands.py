@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,17 +23,22 @@ class Cost:
         return self.processor if device == "cpu" else self.wall
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_GO_BETWEEN = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}", end="")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def timed(*command: Any, environment: Mapping[str, str] | None = None) -> Cost:
-    start, variables = time.perf_counter(), {**os.environ, "OMP_NUM_THREADS": "1", **(environment or {})}
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, text=True, cwd=CHECKOUT, env=variables
-    ) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise RuntimeError(f"{command} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, output)
+    variables = {**os.environ, "OMP_NUM_THREADS": "1", **(environment or {})}
+    wrapped = [sys.executable, "-S", "-c", _GO_BETWEEN, *map(str, command)]
+    output, _, last = subprocess.check_output(wrapped, text=True, cwd=CHECKOUT, env=variables).rpartition("\n")
+    wall, processor, kilobytes = last.split()
+    return Cost(float(wall), float(processor), int(kilobytes) // 1024, output)
 
 
 def options(settings: Mapping[str, Any]) -> list[str]:

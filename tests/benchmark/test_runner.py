@@ -176,3 +176,10 @@ def test_bad_input_gets_a_message_and_leaves_nothing(tmp_path, command, message)
     finished = sfgda(*command, cwd=tmp_path)
     assert finished.returncode == 1 and message in finished.stderr and "Traceback" not in finished.stderr
     assert not list(Path(tmp_path).iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot reset the peak")
+def test_a_runs_peak_memory_is_its_own_and_not_its_parents(tmp_path):
+    held = b"x" * 2**30
+    (record,) = run(Grid(["digits/edge/G0-G1"], ["gcn"], 1, "smoke"), tmp_path, device="cpu").records
+    assert 100 < record["peak_memory_mb"] < len(held) / 2**20
