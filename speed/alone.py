@@ -41,7 +41,7 @@ def memory(scratch: Path, device: str) -> Table:
     peaks: dict[str, list[float]] = {}
     for column, tasks in enumerate(heaviest.values()):
         results = Path(mkdtemp(dir=scratch))
-        adapting = ("--set=adapt.epochs=1", "--set=s2plr.warm_up=0", "--set=gala.preset=laptop")
+        adapting = ("--set=adapt.epochs=1", "--set=s2plr.warm_up=1", "--set=gala.preset=laptop")
         for task, names, more in zip(tasks, (SOURCE_ONLY, ADAPTING), ((), adapting)):
             grid = ["--tasks", task, "--methods", ",".join(names), "--set=source.epochs=1", *more]
             timed(*SFGDA, "run", *grid, "--seeds=1", "--results", results, "--device", device)
