@@ -15,6 +15,7 @@ from scipy import sparse, special
 from torch import Tensor
 
 from sfgda.methods import Method, Outcome, Run, Source, artefact, method, setting
+from sfgda.methods.core.linear_models import fitted_weights
 from sfgda.methods.core.subtrees import Counts, has_continuous_features, subtree_counts
 
 COSTS = np.logspace(-3, 3, 7)
@@ -56,20 +57,13 @@ def vectors(parts: list[sparse.csr_array], counts: list[Counts]) -> sparse.csr_a
 
 
 def fit(x: sparse.csr_array, labels: np.ndarray, classes: int, cost: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and biases, a column for each class. One that the source lacks is never predicted."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    present = np.unique(labels)
-    weights, bias = np.zeros((x.shape[1], classes)), np.full(classes, -np.inf)
-    bias[present] = 0
-    if len(present) > 1:
-        dual = x.shape[1] > x.shape[0]  # the smaller problem, each at LIBLINEAR's own tolerance
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm = LinearSVC(C=cost, dual=dual, tol=0.1 if dual else 0.01, random_state=seed).fit(x, labels)
-        scored = present[-len(svm.coef_) :]  # of two classes, the second alone
-        weights[:, scored], bias[scored] = svm.coef_.T, svm.intercept_
-    return weights, bias
+    dual = x.shape[1] > x.shape[0]  # the smaller problem, each at LIBLINEAR's own tolerance
+    svm = LinearSVC(C=cost, dual=dual, tol=0.1 if dual else 0.01, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fitted_weights(svm, x, labels, classes)
 
 
 @artefact("wl_svm", side="source", about="SVM on subtree counts", uses=("source",))

@@ -7,6 +7,7 @@ import torch
 from scipy import sparse, special
 from torch import Tensor
 
+from sfgda.methods.core.linear_models import fitted_weights
 from sfgda.methods.core.subtrees import has_continuous_features, subtree_counts
 from sfgda.tasks.graphs import Graphs
 
@@ -46,13 +47,7 @@ class CountModel:
     def fitted(self, design: sparse.csr_array, labels: np.ndarray, classes: int) -> "CountModel":
         from sklearn.linear_model import LogisticRegression
 
-        present = np.unique(labels)
-        weights, bias = np.zeros((design.shape[1], classes)), np.full(classes, -np.inf)
-        bias[present] = 0
-        if len(present) > 1:
-            model = LogisticRegression(max_iter=1000).fit(design, labels)
-            scored = present[-len(model.coef_) :]  # of two classes, the second alone
-            weights[:, scored], bias[scored] = model.coef_.T, model.intercept_
+        weights, bias = fitted_weights(LogisticRegression(max_iter=1000), design, labels, classes)
         return replace(self, weights=weights, bias=bias)
 
     def probabilities(self, design: sparse.csr_array) -> Tensor:
