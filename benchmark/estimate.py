@@ -13,12 +13,15 @@ MICROSECONDS = {
     **dict.fromkeys(("gcn", "sage", "rwnn"), (0.6, 1.5)),
     **dict.fromkeys(("gin", "hop_gin", "tent"), (0.8, 2.2)),
     "gmt": (3.8, 3.2),
-    "pathnn": (12, 85),
-    "cin": (7, 52),
+    "pathnn": (12, 60),
+    "cin": (7, 60),
+    "graphata": (3, 7),
 }
+STEP_SECONDS = 0.003  # whatever the batch holds
 # A step of anything else, in GMT's steps. The structure encoder's includes its warm-up.
-PASSES = {"nvc_lln": 3, "ucon_sfda": 2, "soga": 2.1, "graphcta": 2.7, "gala": 3.2, "graphata": 0.8, "structure": 1.8}
-PASSES |= {"target_cv": 4, "ballast": 0.1}
+PASSES = {"nvc_lln": 3, "ucon_sfda": 2, "soga": 2.1, "graphcta": 2.7, "gala": 3.2, "structure": 1.8}
+PASSES |= {"ballast": 0.1}
+CROSS_VALIDATION_PASSES = 4  # five folds, each trained on four fifths
 WIDTH_EXPONENT = 1.2
 # Seconds on molecules; larger graphs take four times as long.
 SCORE_NETWORK = {"smoke": 0.2, "laptop": 12, "small": 80, "official": 100_000}
@@ -56,7 +59,8 @@ def _work(stage: Stage) -> tuple[float, float]:
         return 25 * on_core, on_core * (4 if is_large else 1)
     limits = [int(settings.get(f"data.{name}", 0)) or math.inf for name in ("max_graphs", "max_images")]
     graphs = min(domain.graphs or UNKNOWN_GRAPHS, *limits)
-    trains_on_labels = stage.kind == "model" or stage.name == "target_cv"
+    cross_validates = stage.name == "target_cv" and not stage.is_run
+    trains_on_labels = stage.kind == "model" or cross_validates
     section = "source" if trains_on_labels else "adapt"
     steps_per_epoch = math.ceil(graphs * (0.8 if trains_on_labels else 1) / int(settings.get(f"{section}.batch", 128)))
     epochs = float(settings.get(f"{section}.epochs", 0.3))  # what does not train makes one prediction
@@ -64,7 +68,8 @@ def _work(stage: Stage) -> tuple[float, float]:
         epochs = min(epochs, BEST_EPOCH + int(settings["source.patience"]))
     if limit := int(settings.get(f"{section}.steps", 0)):
         epochs = min(epochs, math.ceil(limit / steps_per_epoch))
-    passes = epochs * PASSES.get(stage.name, 1)
+    passes = epochs * (CROSS_VALIDATION_PASSES if cross_validates else PASSES.get(stage.name, 1))
     per_node = MICROSECONDS.get(stage.name, MICROSECONDS["gmt"])[is_large] / 1e6
     scale = (int(settings.get("model.width", 64)) / 64) ** WIDTH_EXPONENT
-    return passes * steps_per_epoch, passes * graphs * (domain.mean_nodes or UNKNOWN_NODES) * per_node * scale
+    steps, nodes = passes * steps_per_epoch, passes * graphs * (domain.mean_nodes or UNKNOWN_NODES)
+    return steps, steps * STEP_SECONDS + nodes * per_node * scale
