@@ -24,12 +24,15 @@ class Contrasts:
 def _contrasts(query: Query) -> Contrasts:
     tasks = query.graph_tasks()
     shifted = [task for task in tasks if paper.shift_of(task) in paper.SIZE_SHIFTS]
+    if query.reference:  # a plug-in may have run on a feature shift alone
+        covered = {run.task for run in query.evidence.scores() if run.method == query.reference}
+        shifted = shifted if covered.intersection(shifted) else []
     scores = panel(query, shifted or tasks)
     reference, notes = reference_of(scores)
     if reference is None or not scores.tasks:
         return Contrasts(scores, [], notes)
     if not shifted:
-        notes.append("No task has a node or edge shift, so the tests cover the tasks present.")
+        notes.append("No task in common has a node or edge shift, so the tests cover the tasks present.")
     others = [index for index, row in enumerate(scores.rows) if row.ranked and index != reference][::-1]
     family = [index for index in others if scores.rows[index].family == "adaptation"]
     if not others:
