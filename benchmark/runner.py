@@ -1,5 +1,6 @@
 """Running a grid on this machine."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,7 @@ from sfgda.tasks.errors import SfgdaError
 from sfgda.tasks.registry import Domain
 from sfgda.tasks.settings import DataSettings
 
+OUT_OF_MEMORY = re.compile("out of (GPU )?memory", re.IGNORECASE)
 MEMORY_ADVICE = "Use fewer --workers, or lower source.batch and adapt.batch."
 
 
@@ -112,7 +114,7 @@ def _explain(failures: dict[Stage, Failure], store: Store) -> None:
     for cause, stages in by_cause.items():
         failure = failures[stages[0]]
         console.print(f"{count(len(stages), 'run')} failed, the first being {stages[0]}:\n  {cause}")
-        if "out of" in cause.lower() and "memory" in cause:
+        if OUT_OF_MEMORY.search(cause):
             console.print(f"  {MEMORY_ADVICE}")
         if failure.traceback:
             console.print(f"  Details: {store.failure(stages[0].key)}")

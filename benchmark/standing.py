@@ -1,6 +1,5 @@
 """`sfgda status`: where a grid stands, and why runs failed, from result files and the queue."""
 
-import re
 import shlex
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from sfgda.benchmark.cluster.ledger import CANCELLED, NOT_STARTED, Ledger
 from sfgda.benchmark.grid import Grid
 from sfgda.benchmark.plan import plan
 from sfgda.benchmark.reporting.render import Table
-from sfgda.benchmark.runner import MEMORY_ADVICE, count
+from sfgda.benchmark.runner import MEMORY_ADVICE, OUT_OF_MEMORY, count
 from sfgda.benchmark.stage import Stage
 from sfgda.benchmark.store import DEFAULT_RESULTS, Store
 from sfgda.benchmark.survey import Survey
@@ -107,7 +106,7 @@ class _Causes:
 
 
 def _advised(cause: str, in_job: bool) -> str:
-    if not (memory := re.search("out of (GPU )?memory", cause, re.IGNORECASE)):
+    if not (memory := OUT_OF_MEMORY.search(cause)):
         return cause
     of_job = f"{'Lower workers' if memory[1] else 'Raise memory_gb or lower workers'} in the cluster file."
     return f"{cause} {of_job if in_job else MEMORY_ADVICE}"
