@@ -10,12 +10,11 @@ import torch
 
 from sfgda.benchmark import compute, scoring
 from sfgda.benchmark.catalog import Catalog, load_catalog
-from sfgda.benchmark.default_method import DEFAULT_METHOD
+from sfgda.benchmark.default_method import default_method
 from sfgda.benchmark.in_process import as_a_worker, require_used, source_free_stage
 from sfgda.benchmark.machine import choose_device
 from sfgda.benchmark.predictions import Predictions
 from sfgda.benchmark.release import Part, Release, require_writable, role_of
-from sfgda.benchmark.runner import count
 from sfgda.benchmark.stage import Stage
 from sfgda.benchmark.store import Value
 from sfgda.benchmark.tensors import Stored
@@ -36,7 +35,7 @@ def adapt(
     data: Input,
     out: PathLike | None = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     save: PathLike | None = None,
     profile: str | None = None,
     settings: Mapping[str, Value] | None = None,
@@ -49,10 +48,12 @@ def adapt(
 ) -> Predictions:
     """Adapt the release in `models`, by default with its own profile and seed.
 
+    The default method is ballast, or s2plr where ballast cannot serve: see `default_method`.
     `out` names a CSV file for the predictions, and `save` a folder for a release with the adapted model.
     """
     _require_outputs(Path(models), data, out, save)
     release, catalog = Release.read(Path(models)), load_catalog(plugins, imported=True)
+    method = method or default_method([part.role["name"] for part in release.parts], settings or {}, bool(save))
     stage = _stage(release, catalog, method, profile or release.profile, seed, settings or {})
     made = {needed.key: _released(release, needed, method) for needed in stage.inputs if needed.side == "source"}
     chosen_device, classes = choose_device(device), len(release.classes)
@@ -66,9 +67,7 @@ def adapt(
         with target.doing("Source models"):
             run = compute.new_run(stage, target, classes, [made[needed.key] for needed in stage.inputs])
         votes = [_array(vote) for vote in run.source_predictions]
-        with target.doing(
-            f"{method}: {count(len(run.epochs), 'epoch')}" if "adapt.epochs" in stage.settings else method
-        ):
+        with target.doing(method):
             last = list(scoring.adapt(stage, run).values())[-1]
     trusted = list(last.masks.values())[-1].cpu().numpy() if last.masks else None
     predictions = Predictions(method, release, raw, _array(last), votes, trusted)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sfgda.benchmark import compute
 from sfgda.benchmark.catalog import Catalog, load_catalog, name_of
-from sfgda.benchmark.default_method import DEFAULT_METHOD
+from sfgda.benchmark.default_method import RELEASED_METHODS
 from sfgda.benchmark.in_process import as_a_worker, require_used, source_free_stage
 from sfgda.benchmark.machine import choose_device
 from sfgda.benchmark.plan import with_inputs
@@ -40,7 +40,7 @@ def train(
     plugins: Sequence[Path | str] = (),
     device: str = "auto",
 ) -> Release:
-    """Write to the folder `out` all that `methods` need from the source. +NAME adds to the default method."""
+    """Write to the folder `out` all that `methods` need from the source. +NAME adds to the default ones."""
     catalog, given, folder = load_catalog(plugins, imported=True), settings or {}, Path(out)
     runs = [source_free_stage(catalog, name, profile, seed, metric, given) for name in _chosen(methods)]
     stages = [stage for stage in with_inputs(runs) if stage.side == "source"]
@@ -87,5 +87,5 @@ def source_settings(run: Stage, catalog: Catalog) -> dict[str, Value]:
 
 def _chosen(methods: Sequence[str]) -> list[str]:
     names = methods.split(",") if isinstance(methods, str) else methods
-    default = [DEFAULT_METHOD] if all(name.startswith("+") for name in names) else []
+    default = RELEASED_METHODS if all(name.startswith("+") for name in names) else ()
     return [*default, *(name.removeprefix("+") for name in names)]

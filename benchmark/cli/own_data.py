@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sfgda.benchmark.cli.options import Device, Plugins, Profile, Set, comma_list, parse_settings
-from sfgda.benchmark.default_method import DEFAULT_METHOD
+from sfgda.benchmark.default_method import DEFAULT_METHOD, DEFAULT_TRAINING_METHOD, RELEASED_METHODS
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file of SMILES, or a TU folder or zip.")]
 SmilesColumn = Annotated[str, typer.Option(metavar="NAME", help="The column of SMILES.", show_default="smiles")]
@@ -19,7 +19,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="MODELS", help="The folder for the release.")],
     methods: Annotated[
         str, typer.Option(metavar="NAME,…", help="Release what these need; +NAME adds to the default.")
-    ] = DEFAULT_METHOD,
+    ] = ",".join(RELEASED_METHODS),
     profile: Profile = None,
     settings: Set = None,
     seed: Annotated[int, typer.Option(help="Of the split, the weights and the batches.")] = 0,
@@ -64,7 +64,13 @@ def adapt(
     models: Annotated[Path, typer.Argument(metavar="MODELS", help="A release, from `sfgda train`.")],
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The predictions, a row for each input row.")],
-    method: Annotated[str, typer.Option(help="See `sfgda list methods`.")] = DEFAULT_METHOD,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="See `sfgda list methods`.",
+            show_default=f"{DEFAULT_METHOD}; {DEFAULT_TRAINING_METHOD} with --save or settings for training",
+        ),
+    ] = None,
     save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Save the adapted model as a release.")] = None,
     profile: Annotated[str | None, typer.Option(help="paper, laptop or smoke.", show_default="the release's")] = None,
     settings: Set = None,

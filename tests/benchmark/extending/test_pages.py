@@ -78,10 +78,10 @@ def test_the_guide():
     predictions, shot, again = (pd.read_csv(f"{name}.csv") for name in ("predictions", "shot", "again"))
     assert shot[columns].equals(again[columns]) and not shot[columns].equals(predictions[columns])
     parts = json.loads(Path("models/card.json").read_text())["parts"]
-    assert [part["role"]["name"] for part in parts] == ["gmt", "gin", "pathnn", "gcn", "wl_svm"]
+    assert [part["role"]["name"] for part in parts] == ["gmt", "gin", "pathnn", "gcn", "count_model", "wl_svm"]
 
     records = [json.loads(path.read_text()) for path in Path().glob("sfgda-results/records/*")]
-    (record,) = (r for r in records if (r["task"], r["method"]) == ("Sites/given/source-target", "s2plr"))
+    (record,) = (r for r in records if (r["task"], r["method"]) == ("Sites/given/source-target", "ballast"))
     from sklearn.metrics import roc_auc_score
 
     inactive = pd.read_csv("target.csv")["label"] == "inactive"

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from own_files import molecule_rows, tu_tables, write_csv, write_tu
@@ -21,6 +22,7 @@ from sfgda.tasks.graphs import Labelled
 from sfgda.tasks.partitions import subset
 
 TOLERANCE = 1e-2 if torch.cuda.is_available() else 0
+STORED = Path(__file__).parents[2] / "stored"
 QUICK = {"methods": ["gin"], "profile": "smoke"}
 
 
@@ -64,6 +66,29 @@ def test_target_labels_only_score(release, tmp_path):
     assert "Accuracy" not in bare.summary() and bare.table["id"].tolist() == list(range(1, 21))
 
 
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ({}, "ballast"),
+        ({"settings": {"adapt.batch": 8, "ballast.margin": 1}}, "ballast"),
+        ({"settings": {"s2plr.zeta": 0.9}}, "s2plr"),
+        ({"settings": {"adapt.epochs": 1}}, "s2plr"),
+        ({"save": "saved"}, "s2plr"),
+    ],
+)
+def test_the_default_is_ballast_unless_the_request_is_about_training(options, method, release, target, monkeypatch):
+    monkeypatch.chdir(target.parent)
+    assert adapt(release, target, **options).method == method
+
+
+def test_a_stored_release_of_format_1_predicts_as_it_did_and_adapts_by_default(target):
+    expected = pd.read_csv(STORED / "release-format-1.csv")
+    found = adapt(STORED / "release-format-1", target, method="committee").table
+    assert found["smiles"].tolist() == expected["smiles"].tolist()
+    np.testing.assert_allclose(found["probability_active"], expected["probability_active"], atol=1e-3)
+    assert adapt(STORED / "release-format-1", target).method == "s2plr"  # it holds no count model
+
+
 def test_a_single_lone_ion(release, tmp_path):
     assert adapt(release, write_csv(tmp_path / "t.csv", [["[Na+]"]], ["smiles"])).probabilities.sum() == pytest.approx(
         1
@@ -78,7 +103,7 @@ def test_tu_files_give_the_benchmarks_predictions_bit_for_bit(tmp_path):
         tmp_path / "m", write_tu(tmp_path / "t", tu_tables(target, [-1, 1])), tmp_path / "p.csv", device="cpu"
     )
     with as_a_worker():
-        expected = adapted("s2plr", source, target)
+        expected = adapted("ballast", source, target)
     np.testing.assert_allclose(found.probabilities, expected.probabilities.cpu(), rtol=0, atol=TOLERANCE)
     assert {line.split(",")[1] for line in (tmp_path / "p.csv").read_text().splitlines()[1:]} <= {"-1", "1"}
 
@@ -107,11 +132,12 @@ def test_pyg_data_gives_the_benchmarks_predictions(continuous, tmp_path):
     np.testing.assert_allclose(found.probabilities, expected, rtol=0, atol=TOLERANCE)
 
 
-def test_a_release_is_a_card_and_weights_that_do_not_grow_with_the_source(release, tmp_path):
+def test_a_release_is_a_card_and_networks_that_do_not_grow_with_the_source(release, tmp_path):
     card = json.loads((release / "card.json").read_text())
     assert card["format"] == 1 and card["classes"] == ["active", "inactive"] and card["class_counts"] == [30, 60]
     assert sorted(path.name for path in release.iterdir()) == sorted(["card.json", *(p["file"] for p in card["parts"])])
-    assert all(part["validation"] > 50 and part["shape"]["features"] == 174 for part in card["parts"])
+    assert [part["role"]["name"] for part in card["parts"]] == ["gmt", "gin", "pathnn", "gcn", "count_model"]
+    assert all(part["validation"] > 50 and part["shape"]["features"] == 174 for part in card["parts"][:4])
     small = train(write_csv(tmp_path / "s.csv", molecule_rows(9)), tmp_path / "m", **QUICK).parts[0]
     large = Release.read(release).parts[1]
     assert {n: t.shape for n, t in small.stored.tensors.items()} == {
@@ -155,10 +181,10 @@ def test_a_damaged_release_is_named_and_the_old_output_kept(words, release, targ
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"method": "gcn"}, r"needs the model gcn .* --methods \+gcn"),
+        ({"method": "cin"}, r"needs the model cin .* --methods \+cin"),
         ({"method": "target_cv"}, "uses target labels"),
         ({"settings": {"model.width": 32}}, "fixed at 16"),
-        ({"settings": {"data.max_graphs": 5}}, "not used by s2plr"),
+        ({"settings": {"data.max_graphs": 5}}, "not used by ballast"),
         ({"seed": -1}, "whole number from 0"),
         ({"out": "target.csv"}, "is an input"),
         ({"out": "."}, "is a folder"),
