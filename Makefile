@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-full lint bench
+.PHONY: install demo test test-full lint bench results
 
 install: .venv/installed
 
@@ -25,6 +25,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	mkdir -p .cache && ln -sfn .. .cache/sfgda
 	MYPYPATH=.cache $(BIN)/mypy -p sfgda.tasks -p sfgda.methods -p sfgda.benchmark
+
+results: install
+	rm -rf results/rendered
+	PATH="$(CURDIR)/$(BIN):$$PATH" results/render
 
 bench: install
 	$(BIN)/python -m speed $(BENCH)

@@ -41,6 +41,8 @@ def test_the_demo_and_the_tables_work_from_an_installed_copy(source, tmp_path):
     assert packages in call(python, "-c", "import sfgda.tasks; print(sfgda.tasks.__file__)", **place)
     sfgda = python.with_name("sfgda")
     assert "72.11" in call(sfgda, "table", "III", "--published", **place)
+    committed = [(CHECKOUT / f"results/rendered/tables/table-{id}.md").read_text() for id in ("III", "X")]
+    assert call(sfgda, "table", "III", "X", "--results=results/laptop", **place) == "\n".join(committed)
     assert "10,350" in call(sfgda, "submit", "--cluster=slurm/gpu.yaml", "--dry-run", **place)
     demo = call(sfgda, "demo", **place)
     assert "Table III" in demo and "S²PLR vs. GMT" in demo and "6 tasks; 2 seeds" in demo
