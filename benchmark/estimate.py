@@ -19,8 +19,7 @@ MICROSECONDS = {
 }
 STEP_SECONDS = 0.003  # whatever the batch holds
 # A step of anything else, in GMT's steps. The structure encoder's includes its warm-up.
-PASSES = {"nvc_lln": 3, "ucon_sfda": 2, "soga": 2.1, "graphcta": 2.7, "gala": 3.2, "structure": 1.8}
-PASSES |= {"ballast": 0.1}
+PASSES = {"nvc_lln": 3, "ucon_sfda": 2, "soga": 2.1, "graphcta": 2.7, "gala": 3.2, "structure": 1.8, "ballast": 0.1}
 CROSS_VALIDATION_PASSES = 4  # five folds, each trained on four fifths
 WIDTH_EXPONENT = 1.2
 # Seconds on molecules; larger graphs take four times as long.

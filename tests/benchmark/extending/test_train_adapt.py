@@ -95,15 +95,15 @@ def test_a_single_lone_ion(release, tmp_path):
     )
 
 
-def test_tu_files_give_the_benchmarks_predictions_bit_for_bit(tmp_path):
+@pytest.mark.parametrize("method", ["ballast", "s2plr"])
+def test_tu_files_give_the_benchmarks_predictions_bit_for_bit(method, tmp_path):
     source, target = random_domain(0, types=9), random_domain(1, largest=20, types=9)  # the last types never occur
     options = {"profile": "smoke", "device": "cpu", "node_labels": (0, 8)}
     train(write_tu(tmp_path / "s.zip", tu_tables(source, [-1, 1])), tmp_path / "m", **options)
-    found = adapt(
-        tmp_path / "m", write_tu(tmp_path / "t", tu_tables(target, [-1, 1])), tmp_path / "p.csv", device="cpu"
-    )
+    files = write_tu(tmp_path / "t", tu_tables(target, [-1, 1]))
+    found = adapt(tmp_path / "m", files, tmp_path / "p.csv", method=method, device="cpu")
     with as_a_worker():
-        expected = adapted("ballast", source, target)
+        expected = adapted(method, source, target)
     np.testing.assert_allclose(found.probabilities, expected.probabilities.cpu(), rtol=0, atol=TOLERANCE)
     assert {line.split(",")[1] for line in (tmp_path / "p.csv").read_text().splitlines()[1:]} <= {"-1", "1"}
 
